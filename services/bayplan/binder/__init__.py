@@ -1,0 +1,1 @@
+"""The single judge: commits plans and writes to the API server."""

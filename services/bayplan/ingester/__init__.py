@@ -1,0 +1,1 @@
+"""Copies cluster state from the API server into Redis."""

@@ -1,0 +1,1 @@
+"""Slow, retryable work on RQ."""

@@ -1,0 +1,1 @@
+"""Cluster state: a fold over the log. No I/O."""

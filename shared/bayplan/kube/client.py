@@ -1,0 +1,190 @@
+"""One HTTP session to the API server.
+
+The `kubernetes` package supplies kubeconfig, in-cluster and exec credentials. Requests go through bare
+aiohttp, which takes about a third of the CPU per call. Nothing here retries: callers know what is safe.
+"""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import aiohttp
+import msgspec
+from kubernetes.aio.client import Configuration
+from kubernetes.aio.client.rest import RESTClientObject
+from kubernetes.aio.config.incluster_config import SERVICE_HOST_ENV_NAME, load_incluster_config
+from kubernetes.aio.config.kube_config import load_kube_config
+from yarl import URL
+
+from bayplan.model.errors import BayplanError
+
+JSON = "application/json"
+MERGE_PATCH = "application/merge-patch+json"
+STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+
+CREDENTIALS_MAX_AGE = 60.0
+_TIMEOUT = aiohttp.ClientTimeout(total=70, sock_connect=5)  # The server cuts requests at 60 s.
+
+
+class UnreachableError(BayplanError):
+    """No reply came. A write may or may not have happened."""
+
+
+class Reply(NamedTuple):
+    status: int
+    body: bytes
+    retry_after: float = 0.0
+
+    @property
+    def ok(self) -> bool:
+        return self.status < 300
+
+    def json(self) -> Any:
+        return msgspec.json.decode(self.body)
+
+    @property
+    def message(self) -> str:
+        """The server's words on one line. Throttling and proxies answer in plain text."""
+        try:
+            text = str(self.json()["message"])
+        except (msgspec.DecodeError, KeyError, TypeError):
+            text = self.body.decode(errors="replace")
+        return " ".join(text.split())[:1000]
+
+
+class ApiError(BayplanError):
+    def __init__(self, request: str, reply: Reply) -> None:
+        super().__init__(f"the API server answered {reply.status} to {request}: {reply.message}")
+        self.status = reply.status
+
+
+class KubeClient:
+    def __init__(self, kubeconfig: str | None, context: str | None) -> None:
+        self._kubeconfig = kubeconfig
+        self._context = context
+        self._refreshing = asyncio.Lock()
+        self._stale_at = 0.0
+        self._identity: object = None
+        self._host = ""
+        self._headers: dict[str, str] = {}
+        self._transport: dict[str, Any] = {}
+
+    async def __aenter__(self) -> "KubeClient":
+        await self._load_credentials()
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=_TIMEOUT,
+            read_bufsize=2**20,
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def send(self, method: str, path: str, body: object = None, content_type: str = JSON) -> Reply:
+        """Send one request. `path` includes its query and is already percent-encoded."""
+        try:
+            async with await self._request(method, path, body, content_type, _TIMEOUT) as response:
+                return await self._reply(response)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise self._unreachable(error) from error
+
+    async def call(self, method: str, path: str, body: object = None, content_type: str = JSON) -> Reply:
+        """Like `send`, but raise `ApiError` unless the request succeeded."""
+        reply = await self.send(method, path, body, content_type)
+        if not reply.ok:
+            raise ApiError(f"{method} {path.partition('?')[0]}", reply)
+        return reply
+
+    @asynccontextmanager
+    async def stream(self, path: str, silence: float) -> AsyncIterator[AsyncIterator[bytes]]:
+        """GET a long reply chunk by chunk, giving up after `silence` seconds without data."""
+        timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=silence)
+        try:
+            async with await self._request("GET", path, None, JSON, timeout) as response:
+                if response.status != 200:
+                    raise ApiError(f"GET {path.partition('?')[0]}", await self._reply(response))
+                yield response.content.iter_any()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise self._unreachable(error) from error
+
+    async def _request(
+        self, method: str, path: str, body: object, content_type: str, timeout: aiohttp.ClientTimeout
+    ) -> aiohttp.ClientResponse:
+        if time.monotonic() > self._stale_at:
+            async with self._refreshing:
+                if time.monotonic() > self._stale_at:
+                    await self._load_credentials()
+        return await self._session.request(
+            method,
+            URL(self._host + path, encoded=True),
+            data=None if body is None else msgspec.json.encode(body),
+            headers={**self._headers, "Content-Type": content_type},
+            timeout=timeout,
+            allow_redirects=False,
+            **self._transport,
+        )
+
+    async def _reply(self, response: aiohttp.ClientResponse) -> Reply:
+        if response.status == 401:  # The token may have been rotated.
+            self._stale_at = min(self._stale_at, time.monotonic() + 1)
+        delay = response.headers.get("Retry-After", "")
+        return Reply(response.status, await response.read(), float(delay) if delay.isdecimal() else 0.0)
+
+    def _unreachable(self, error: Exception) -> UnreachableError:
+        # Response errors print the request, whose proxy URL may hold a password.
+        cause = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
+        host = URL(self._host).with_user(None)
+        return UnreachableError(f"cannot reach the API server at {host}: {cause or 'timed out'}")
+
+    async def _load_credentials(self) -> None:
+        settings = await _read_settings(self._kubeconfig, self._context)
+        self._host = settings.host
+        # Compression costs the API server more than it saves inside a cluster.
+        self._headers = {"Accept": JSON, "Accept-Encoding": "identity", "User-Agent": "bayplan"}
+        if token := await settings.get_api_key_with_prefix("BearerToken"):
+            self._headers["Authorization"] = token.strip()
+        try:
+            # Connections are pooled per TLS context, so keep it until a certificate changes.
+            files = (settings.ssl_ca_cert, settings.cert_file, settings.key_file)
+            identity = [Path(file).read_bytes() for file in files if file]
+            if identity != self._identity:
+                self._transport = _transport_options(settings)
+                self._identity = identity
+        except OSError as error:
+            raise BayplanError(f"cannot load the certificates of the kubeconfig: {error}") from error
+        self._stale_at = time.monotonic() + CREDENTIALS_MAX_AGE
+
+
+def _transport_options(settings: Configuration) -> dict[str, Any]:
+    return {
+        "ssl": RESTClientObject(settings).ssl_context,
+        "server_hostname": settings.tls_server_name,
+        "proxy": settings.proxy,
+    }
+
+
+async def _read_settings(kubeconfig: str | None, context: str | None) -> Configuration:
+    settings = Configuration()
+    path = kubeconfig or os.environ.get("KUBECONFIG")
+    in_cluster = not path and SERVICE_HOST_ENV_NAME in os.environ
+    path = path or "~/.kube/config"
+    if not in_cluster and not any(Path(part).expanduser().is_file() for part in path.split(os.pathsep)):
+        raise BayplanError(f"there is no kubeconfig at {path}; pass --kubeconfig or set KUBECONFIG")
+    try:
+        if in_cluster:
+            load_incluster_config(settings)
+        else:
+            async with asyncio.timeout(60):  # Exec plugins have no timeout of their own.
+                await load_kube_config(path, context, settings, persist_config=False)
+    except Exception as error:
+        # The loader lets through whatever a malformed file causes. Later lines would quote the file.
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        source = "the in-cluster credentials" if in_cluster else f"the kubeconfig {path}"
+        raise BayplanError(f"cannot load {source}: {cause}") from None
+    return settings

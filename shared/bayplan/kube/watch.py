@@ -1,0 +1,81 @@
+"""List and watch one collection. Objects stay raw JSON, so that a bad one can fail alone."""
+
+import random
+from collections.abc import AsyncGenerator
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+import msgspec
+from msgspec import Raw, Struct
+
+from bayplan.kube.client import ApiError, KubeClient, Reply
+
+PAGE_SIZE = 1000
+EXPIRED = 410  # The status that says: list again.
+
+
+class Collection(NamedTuple):
+    path: str
+    field_selector: str = ""
+
+    def url(self, **query: object) -> str:
+        return f"{self.path}?{urlencode({'fieldSelector': self.field_selector, **query})}"
+
+
+class _Position(Struct, rename={"version": "resourceVersion", "rest": "continue"}):
+    version: str = ""
+    rest: str = ""
+
+
+class _Versioned(Struct):
+    metadata: _Position
+
+
+class Page(_Versioned):
+    items: list[Raw] | None = None
+
+
+class Event(Struct):
+    type: str
+    object: Raw
+
+
+_read_page = msgspec.json.Decoder(Page).decode
+_read_events = msgspec.json.Decoder(Event).decode_lines
+_read_version = msgspec.json.Decoder(_Versioned).decode
+
+
+async def list_pages(
+    client: KubeClient, collection: Collection
+) -> AsyncGenerator[tuple[list[Raw], str], None]:
+    """Yield one consistent snapshot, page by page, with the version to watch from."""
+    rest = ""
+    while True:
+        reply = await client.call("GET", collection.url(limit=PAGE_SIZE, **{"continue": rest}))
+        page = _read_page(reply.body)
+        yield page.items or [], page.metadata.version
+        if not (rest := page.metadata.rest):
+            return
+
+
+async def watch_events(
+    client: KubeClient, collection: Collection, version: str
+) -> AsyncGenerator[tuple[list[Event], str], None]:
+    """Yield batches of changes with the version to resume from, until the server ends the watch."""
+    seconds = random.randint(300, 600)
+    url = collection.url(
+        watch="true", allowWatchBookmarks="true", resourceVersion=version, timeoutSeconds=seconds
+    )
+    # Bookmarks come about once a minute, so a longer silence means a dead connection.
+    async with client.stream(url, silence=150) as chunks:
+        partial = b""
+        async for chunk in chunks:
+            lines, _, partial = (partial + chunk).rpartition(b"\n")
+            if not (events := _read_events(lines)):
+                continue
+            last = events[-1]
+            if last.type == "ERROR":
+                status = bytes(last.object)
+                raise ApiError(f"WATCH {collection.path}", Reply(msgspec.json.decode(status)["code"], status))
+            version = _read_version(last.object).metadata.version
+            yield [event for event in events if event.type != "BOOKMARK"], version

@@ -1,0 +1,1 @@
+"""Records, quantities, selectors and config. No I/O."""

@@ -1,0 +1,1 @@
+"""Order, placement and the recheck. No I/O."""

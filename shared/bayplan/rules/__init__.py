@@ -1,0 +1,1 @@
+"""One module per filter or score. No I/O."""

@@ -1,0 +1,1 @@
+"""Redis: keys, the log, leaders and plans."""
