@@ -1,0 +1,112 @@
+"""What the simulated kubelet does next to a bound pod, and when. No I/O."""
+
+from datetime import UTC, datetime
+from enum import Enum
+from typing import Any, NamedTuple
+
+from msgspec import Struct, field
+
+RUN_SECONDS = "sandbox.bayplan.dev/run-seconds"
+STOP_SECONDS = "sandbox.bayplan.dev/stop-seconds"
+DEFAULT_JOB_SECONDS = 3.0
+
+
+class _Owner(Struct):
+    kind: str
+
+
+class _Metadata(Struct, rename="camel"):
+    name: str
+    namespace: str
+    uid: str
+    annotations: dict[str, str] = {}
+    owner_references: list[_Owner] = []
+    deletion_grace_period_seconds: int | None = None  # Set exactly when the pod is terminating.
+
+
+class _Container(Struct):
+    name: str
+    image: str = ""
+
+
+class _Spec(Struct, rename="camel"):
+    containers: list[_Container]
+    restart_policy: str = "Always"
+
+
+class _Status(Struct):
+    phase: str = "Pending"
+
+
+class Pod(Struct):
+    metadata: _Metadata
+    spec: _Spec
+    status: _Status = field(default_factory=_Status)
+
+
+class Action(Enum):
+    """Each value but the last is the phase that the action leaves the pod in."""
+
+    START = "Running"
+    FINISH = "Succeeded"
+    STOP = "Failed"
+    REMOVE = "Removed"
+
+
+class Step(NamedTuple):
+    action: Action
+    delay: float = 0.0
+
+
+def next_step(pod: Pod) -> Step | None:
+    grace = pod.metadata.deletion_grace_period_seconds
+    if pod.status.phase in ("Succeeded", "Failed"):
+        # With a grace period of zero, only finalizers keep the pod.
+        return Step(Action.REMOVE) if grace else None
+    if grace is not None:
+        # A real kubelet also reports a final phase first, and the Job controller can wait for it.
+        return Step(Action.STOP, min(_seconds(pod, STOP_SECONDS) or 0.0, grace))
+    if pod.status.phase != "Running":
+        return Step(Action.START)
+    if pod.spec.restart_policy == "Always":
+        return None
+    if (run_time := _seconds(pod, RUN_SECONDS)) is not None:
+        return Step(Action.FINISH, run_time)
+    if any(owner.kind == "Job" for owner in pod.metadata.owner_references):
+        return Step(Action.FINISH, DEFAULT_JOB_SECONDS)
+    return None
+
+
+def status_after(action: Action, pod: Pod) -> dict[str, Any]:
+    """The strategic merge patch of the pod's status."""
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    running = action is Action.START
+    state: dict[str, Any]
+    if running:
+        state = {"running": {"startedAt": now}}
+    elif action is Action.FINISH:
+        state = {"terminated": {"exitCode": 0, "reason": "Completed", "finishedAt": now}}
+    else:
+        state = {"terminated": {"exitCode": 143, "reason": "Error", "finishedAt": now}}
+    conditions = {"ContainersReady": running, "Ready": running}
+    status: dict[str, Any] = {"phase": action.value}
+    if running:
+        conditions["Initialized"] = True
+        status["startTime"] = now
+    status["conditions"] = [
+        {"type": name, "status": str(holds), "lastTransitionTime": now} for name, holds in conditions.items()
+    ]
+    status["containerStatuses"] = [
+        {"name": each.name, "image": each.image, "ready": running, "started": running, "state": state}
+        for each in pod.spec.containers
+    ]
+    return status
+
+
+def _seconds(pod: Pod, annotation: str) -> float | None:
+    """An annotation that is not a number of seconds counts as absent."""
+    try:
+        seconds = float(pod.metadata.annotations.get(annotation, ""))
+    except ValueError:
+        return None
+    return seconds if seconds >= 0 else None
