@@ -61,8 +61,8 @@ class Step(NamedTuple):
 def next_step(pod: Pod) -> Step | None:
     grace = pod.metadata.deletion_grace_period_seconds
     if pod.status.phase in ("Succeeded", "Failed"):
-        # With a grace period of zero, only finalizers keep the pod.
-        return Step(Action.REMOVE) if grace else None
+        # Zero counts too: a removal sets it first, and giving up at that point would strand the pod.
+        return None if grace is None else Step(Action.REMOVE)
     if grace is not None:
         # A real kubelet also reports a final phase first, and the Job controller can wait for it.
         return Step(Action.STOP, min(_seconds(pod, STOP_SECONDS) or 0.0, grace))
