@@ -1,0 +1,1 @@
+"""Measurements of Bayplan against real Kubernetes programs."""

@@ -1,0 +1,43 @@
+"""The limit for any scheduler: post bindings that were worked out beforehand, and nothing else.
+
+Usage: python bare_client.py SANDBOX_KUBECONFIG PLACEMENTS
+"""
+
+import asyncio
+import base64
+import signal
+import ssl
+import sys
+from pathlib import Path
+
+import aiohttp
+import msgspec
+import uvloop
+
+CONNECTIONS = 64
+
+
+async def post_bindings(kubeconfig: Path, placements: Path) -> None:
+    settings = msgspec.json.decode(kubeconfig.read_bytes())  # The sandbox writes it as JSON.
+    cluster, user = settings["clusters"][0]["cluster"], settings["users"][0]["user"]
+    tls = ssl.create_default_context(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
+    remaining = iter(msgspec.json.decode(placements.read_bytes()))
+
+    async def post_some(session: aiohttp.ClientSession) -> None:
+        for namespace, pod, node in remaining:
+            body = msgspec.json.encode({"metadata": {"name": pod}, "target": {"kind": "Node", "name": node}})
+            async with session.post(f"/api/v1/namespaces/{namespace}/pods/{pod}/binding", data=body) as reply:
+                await reply.read()
+
+    async with aiohttp.ClientSession(
+        cluster["server"],
+        connector=aiohttp.TCPConnector(ssl=tls),
+        headers={"Authorization": f"Bearer {user['token']}", "Content-Type": "application/json"},
+        raise_for_status=True,
+    ) as session:
+        await asyncio.gather(*(post_some(session) for _ in range(CONNECTIONS)))
+
+
+if __name__ == "__main__":
+    uvloop.run(post_bindings(Path(sys.argv[1]), Path(sys.argv[2])))
+    signal.pause()  # Stay to be measured, as a scheduler does.

@@ -1,0 +1,75 @@
+"""Who competes, and the command that starts each."""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from bayplan.model.errors import BayplanError
+from bayplan.sandbox.programs import find_program
+from benchmarks.verification import allocatable, requests
+from benchmarks.workloads import Cluster
+
+BASELINE = "kube-scheduler"
+_CLIENT_QPS = 10_000
+
+
+class Setting(NamedTuple):
+    directory: Path
+    kubeconfig: Path
+    cluster: Cluster
+    workers: int
+
+
+class Contender(NamedTuple):
+    scheduler_name: str
+    prepare: Callable[[Setting], list[str | Path]]  # Runs before the clock starts.
+
+
+def _kube_scheduler(setting: Setting) -> list[str | Path]:
+    config = {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "clientConnection": {"kubeconfig": str(setting.kubeconfig), "qps": _CLIENT_QPS, "burst": _CLIENT_QPS},
+    }
+    path = setting.directory / "kube-scheduler.json"
+    path.write_bytes(msgspec.json.encode(config))
+    return [find_program("kube-scheduler"), f"--config={path}", "--secure-port=0"]
+
+
+def _bayplan(setting: Setting) -> list[str | Path]:
+    find_program("redis-server")  # A first download is not part of the race.
+    program = Path(sys.executable).with_name("bayplan")
+    return [program, "run", "--workers", str(setting.workers), "--kubeconfig", setting.kubeconfig]
+
+
+def _bare_client(setting: Setting) -> list[str | Path]:
+    path = setting.directory / "placements.json"
+    path.write_bytes(msgspec.json.encode(list(_round_robin(setting.cluster))))
+    return [sys.executable, Path(__file__).with_name("bare_client.py"), setting.kubeconfig, path]
+
+
+def _round_robin(cluster: Cluster) -> Iterator[tuple[str, str, str]]:
+    """Yield (namespace, pod, node), giving each pod to the next node with room. Knows no other rule."""
+    turns = deque((node["metadata"]["name"], allocatable(node)) for node in cluster.nodes)
+    for pod in cluster.pods:
+        wanted = requests(pod)
+        for _ in range(len(turns)):
+            node, free = turns[0]
+            turns.rotate(-1)
+            if wanted <= free:
+                free.subtract(wanted)
+                yield pod["metadata"]["namespace"], pod["metadata"]["name"], node
+                break
+        else:
+            raise BayplanError("the pods do not fit; ask for more nodes or fewer pods")
+
+
+CONTENDERS = {
+    BASELINE: Contender("default-scheduler", _kube_scheduler),
+    "bayplan": Contender("bayplan", _bayplan),
+    "bare-client": Contender("bare-client", _bare_client),
+}
