@@ -8,7 +8,7 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -22,14 +22,21 @@ _LOG_TAIL_CHARACTERS = 600
 
 
 class Daemon:
-    def __init__(self, command: Sequence[str | Path], log: Path, cwd: Path | None = None) -> None:
-        self.name = Path(command[0]).name
+    def __init__(
+        self,
+        command: Sequence[str | Path],
+        log: Path,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        self.name = log.stem
         self._log = log
         try:
             with log.open("ab") as output:
                 self._process = subprocess.Popen(
                     command,
                     cwd=cwd,
+                    env=env,
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,

@@ -1,0 +1,143 @@
+"""Binds: assumed pods on their way to the API server.
+
+Once a binding may have reached the server it is resent to the same node until the pod shows bound or gone.
+Its room is released only if every attempt was definitely refused, and never by a timer.
+"""
+
+import asyncio
+import itertools
+import logging
+import time
+from collections import deque
+from dataclasses import dataclass
+
+from bayplan.binder.backoff import Backoffs, backoff_seconds
+from bayplan.binder.journal import Journal
+from bayplan.binder.reporter import Reporter
+from bayplan.kube import writes
+from bayplan.kube.client import KubeClient
+from bayplan.kube.lease import Lease
+from bayplan.model.errors import BayplanError
+from bayplan.model.facts import Pod, Wait
+from bayplan.runtime import metrics
+from bayplan.runtime.service import race
+
+log = logging.getLogger(__name__)
+
+SENDERS = 48
+MIN_WINDOW = 256
+_NOT_RUN = (401, 429)  # The server turned the request away without looking at the pod.
+
+
+@dataclass(slots=True)
+class _Bind:
+    uid: str
+    pod: Pod
+    node: str
+    may_have_landed: bool
+    failures: int = 0
+    succeeded: bool = False
+
+
+class Binds:
+    def __init__(
+        self, client: KubeClient, lease: Lease, journal: Journal, reporter: Reporter, backoffs: Backoffs
+    ) -> None:
+        self._client = client
+        self._lease = lease
+        self._journal = journal
+        self._reporter = reporter
+        self._backoffs = backoffs
+        self._live: dict[str, _Bind] = {}
+        self._queue: asyncio.PriorityQueue[tuple[int, int, _Bind]] = asyncio.PriorityQueue()
+        self._queued_at: dict[int, int] = {}  # How many binds of each priority are queued.
+        self._order = itertools.count()
+        self._recent: deque[float] = deque()
+
+    @property
+    def busy(self) -> bool:
+        return not self._queue.empty()
+
+    @property
+    def in_doubt(self) -> bool:
+        return any(bind.may_have_landed and not bind.succeeded for bind in self._live.values())
+
+    def start(self, uid: str, *, inherited: bool = False) -> None:
+        cluster = self._journal.cluster
+        if (
+            (assumption := cluster.assumed.get(uid))
+            and (pod := cluster.pods.get(uid))
+            and uid not in self._live
+        ):
+            bind = self._live[uid] = _Bind(uid, pod, assumption.node, may_have_landed=inherited)
+            self._enqueue(bind)
+
+    def forget(self, uid: str) -> None:
+        self._live.pop(uid, None)
+
+    def busy_at(self, was_busy_at: int | None) -> int | None:
+        """Return the highest priority that has about a second of binds queued at or above it."""
+        a_second_ago = time.monotonic() - 1
+        while self._recent and self._recent[0] < a_second_ago:
+            self._recent.popleft()
+        window = max(len(self._recent), MIN_WINDOW)
+        limit, ahead = window if was_busy_at is None else window // 2, 0
+        for priority in sorted(self._queued_at, reverse=True):
+            ahead += self._queued_at[priority]
+            if ahead > limit:
+                return priority
+        return None
+
+    async def run(self) -> None:
+        await race(*(self._send_forever() for _ in range(SENDERS)))
+
+    async def drain(self) -> None:
+        await self._queue.join()
+
+    def _enqueue(self, bind: _Bind) -> None:
+        priority = bind.pod.priority
+        self._queued_at[priority] = self._queued_at.get(priority, 0) + 1
+        self._queue.put_nowait((-priority, next(self._order), bind))
+
+    async def _send_forever(self) -> None:
+        while True:
+            *_, bind = await self._queue.get()
+            self._queued_at[bind.pod.priority] -= 1
+            if not self._queued_at[bind.pod.priority]:
+                del self._queued_at[bind.pod.priority]
+            # While the server as a whole is in trouble the sender stays with this bind. The queue then
+            # fills up, and workers stop planning.
+            while self._live.get(bind.uid) is bind and (pause := await self._send(bind)):
+                await asyncio.sleep(pause)
+            self._queue.task_done()
+
+    async def _send(self, bind: _Bind) -> float:
+        """Make one attempt. Return the seconds after which to repeat it, or 0 to move on."""
+        await self._lease.until_trusted()
+        earlier_doubt, bind.may_have_landed = bind.may_have_landed, True
+        try:
+            reply = await writes.bind(self._client, bind.uid, bind.pod, bind.node)
+        except BayplanError as error:
+            return self._failed(bind, str(error))
+        if reply.ok:
+            bind.succeeded = True
+            self._recent.append(time.monotonic())
+            return 0
+        bind.may_have_landed = earlier_doubt or reply.status >= 500
+        pause = self._failed(bind, reply.message)
+        if reply.status in _NOT_RUN:
+            return max(pause, reply.retry_after)
+        if self._live.get(bind.uid) is bind:
+            self._reporter.show(bind.uid, Wait("SchedulerError", f"binding rejected: {reply.message}"))
+            if bind.may_have_landed:
+                asyncio.get_running_loop().call_later(pause, self._enqueue, bind)
+            else:
+                self.forget(bind.uid)
+                self._backoffs.start(bind.uid, reply.message)
+        return 0
+
+    def _failed(self, bind: _Bind, cause: str) -> float:
+        bind.failures += 1
+        metrics.FAILED_WRITES.labels("binding").inc()
+        log.warning("a binding failed", extra={"pod": bind.pod.full_name, "cause": cause})
+        return backoff_seconds(bind.failures)

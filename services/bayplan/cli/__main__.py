@@ -1,0 +1,3 @@
+from bayplan.cli.app import main
+
+main()

@@ -1,0 +1,41 @@
+"""Starting a service: first the checks that turn a bad set-up into one clear line, then its loop."""
+
+import asyncio
+import threading
+from collections.abc import Sequence
+from importlib import import_module
+
+from bayplan.model.config import Config
+from bayplan.runtime.config_file import ConfigFile
+from bayplan.runtime.health import Health
+from bayplan.runtime.logs import start_logging
+from bayplan.runtime.options import Options
+from bayplan.store.connection import connect_or_explain
+
+
+async def check_set_up(services: Sequence[str], options: Options, config: Config) -> None:
+    async with connect_or_explain(options.redis_url):
+        pass
+    if list(services) != ["scheduler"]:  # Workers hold no credentials, and need not load a client.
+        from bayplan.kube.access import permissions, require
+        from bayplan.kube.client import KubeClient
+
+        async with KubeClient(options.kubeconfig, options.context) as client:
+            await require(client, [each for service in services for each in permissions(service, config)])
+
+
+def serve(name: str, options: Options, config: ConfigFile, health: Health) -> None:
+    from bayplan.runtime.service import Service
+
+    import_module(f"bayplan.{name}.service").run(Service(options, config, health))
+
+
+def run_one(name: str, options: Options) -> None:
+    start_logging(name)
+    config, health = ConfigFile(options.config), Health()
+    asyncio.run(check_set_up([name], options, config.current()))
+    if options.listen:
+        from bayplan.runtime.endpoints import open_endpoints
+
+        threading.Thread(target=open_endpoints(options.listen, [health]).serve_forever, daemon=True).start()
+    serve(name, options, config, health)

@@ -1,0 +1,135 @@
+"""`bayplan run`: every service as a child process, restarted if it dies.
+
+Children are forked, so that libraries are imported once and their memory is shared.
+"""
+
+import asyncio
+import gc
+import logging
+import multiprocessing
+import os
+import signal
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from setproctitle import setproctitle
+
+from bayplan.cli.launch import check_set_up, serve
+from bayplan.cli.local_redis import announced
+from bayplan.runtime.config_file import ConfigFile
+from bayplan.runtime.health import Health
+from bayplan.runtime.logs import start_logging
+from bayplan.runtime.options import Options
+from bayplan.runtime.processes import die_with_parent
+from bayplan.sandbox.redis_server import RedisServer
+
+log = logging.getLogger(__name__)
+
+_STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
+_STOP_SECONDS = 15.0
+_RESTART_SECONDS = 1.0
+
+
+@dataclass
+class _Child:
+    name: str
+    main: Callable[[], None]
+    process: BaseProcess | None = None
+    started: float = 0.0
+
+    def start(self) -> None:
+        self.process = multiprocessing.get_context("fork").Process(target=self._enter, args=(os.getpid(),))
+        self.process.start()
+        self.started = time.monotonic()
+
+    def restart_if_dead(self) -> None:
+        if (
+            self.process
+            and not self.process.is_alive()
+            and time.monotonic() > self.started + _RESTART_SECONDS
+        ):
+            log.warning("restarting a service", extra={"child": self.name, "exit": self.process.exitcode})
+            self.start()
+
+    def _enter(self, parent: int) -> None:
+        die_with_parent(parent)
+        os.setsid()  # Ctrl-C then reaches only the supervisor, which stops its children in order.
+        for stop in _STOP_SIGNALS:
+            signal.signal(stop, signal.SIG_DFL)
+        setproctitle(f"bayplan {self.name}")
+        start_logging(self.name)
+        self.main()
+
+
+def run_all(options: Options, workers: int) -> None:
+    gc.disable()  # Imports make many objects and no garbage.
+    start_logging("run")
+    stopping: list[int] = []
+    for stop in _STOP_SIGNALS:
+        signal.signal(stop, lambda number, _: stopping.append(number))
+    config = ConfigFile(options.config)
+    with ExitStack() as cleanup:
+        scratch = Path(cleanup.enter_context(TemporaryDirectory(prefix="bayplan-")))
+        redis = None
+        if not options.redis_url:
+            redis = cleanup.enter_context(RedisServer(scratch))
+            cleanup.enter_context(announced(redis.url))
+            options = replace(options, redis_url=redis.url)
+        if options.listen:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(scratch)
+        services = ["ingester", "binder", *["scheduler"] * workers, "jobs"]
+        asyncio.run(check_set_up(services, options, config.current()))
+        children = _children(services, options, config)
+        cleanup.callback(_stop, children)
+        _start(children)
+        log.info("running", extra={"workers": workers, "own_redis": str(scratch) if redis else None})
+        while not stopping:
+            time.sleep(0.1)
+            config.current()  # A restarted child begins with the last good config.
+            if redis and not redis.alive:
+                log.warning("restarting Redis")
+                redis.start()
+            for child in children:
+                child.restart_if_dead()
+
+
+def _children(services: list[str], options: Options, config: ConfigFile) -> list[_Child]:
+    healths = [Health() for _ in services]
+    children = [
+        _Child(name, partial(serve, name, options, config, health))
+        for name, health in zip(services, healths, strict=True)
+    ]
+    if options.listen:
+        from bayplan.runtime.endpoints import open_endpoints
+
+        children.append(_Child("endpoints", open_endpoints(options.listen, healths).serve_forever))
+    return children
+
+
+def _start(children: list[_Child]) -> None:
+    for child in children:  # The ingester is first, and lists while the rest is imported.
+        if child.name in ("ingester", "binder", "scheduler"):
+            import_module(f"bayplan.{child.name}.service")
+        gc.freeze()
+        gc.enable()
+        child.start()
+
+
+def _stop(children: list[_Child]) -> None:
+    """The ingester goes last, since the binder learns from it that its last binds have landed."""
+    deadline = time.monotonic() + _STOP_SECONDS
+    for last in (False, True):
+        wave = [child.process for child in children if child.process and (child.name == "ingester") == last]
+        for process in wave:
+            process.terminate()
+        for process in wave:
+            process.join(max(deadline - time.monotonic(), 1))
+            process.kill()
+            process.join()

@@ -1,0 +1,72 @@
+"""The ledger: what the ingester has written, so that it writes only what changed. No I/O."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from bayplan.kube.kinds import KINDS, PODS, Kind
+from bayplan.model.changes import Changes
+from bayplan.model.facts import Pod
+from bayplan.model.shape import Shape, shape_id
+from bayplan.store.writer import encode
+
+FACT_TABLES = [table for kind in KINDS for table in kind.tables]
+
+
+class Ledger:
+    """Keeps a fingerprint per record. Every batch has the shapes of its pods, and no shape outlives them."""
+
+    def __init__(self, stored: Changes) -> None:
+        self.batch = Changes()
+        self._prints = {
+            name: {key: hash(encode(record)) for key, record in stored.table(name).items()}
+            for name in FACT_TABLES
+            if name != "shapes"
+        }
+        self._shape_of = {uid: pod.shape for uid, pod in stored.pods.items() if pod}
+        self._users = Counter(self._shape_of.values())
+        self._stored_shapes = {
+            key for key, shape in stored.shapes.items() if shape and key == shape_id(shape)
+        }
+        self._maybe_unused = set(stored.shapes)
+
+    def keys(self, kind: Kind) -> set[str]:
+        return {key for name in kind.tables for key in self._prints.get(name, ())}
+
+    def put(self, kind: Kind, key: str, records: Iterable[Any]) -> None:
+        if kind is PODS:
+            self._put_pod(key, *records)
+        else:
+            for name, record in zip(kind.tables, records, strict=True):
+                self._put(name, key, record)
+
+    def take_batch(self) -> Changes:
+        for key in self._maybe_unused:
+            if not self._users[key]:
+                del self._users[key]
+                self._stored_shapes.discard(key)
+                self.batch.shapes[key] = None
+        self._maybe_unused.clear()
+        batch, self.batch = self.batch, Changes()
+        return batch
+
+    def _put(self, name: str, key: str, record: object) -> None:
+        prints = self._prints[name]
+        if record is None:
+            if prints.pop(key, None) is not None:
+                self.batch.table(name)[key] = None
+        elif prints.get(key) != (fingerprint := hash(encode(record))):
+            prints[key] = fingerprint
+            self.batch.table(name)[key] = record
+
+    def _put_pod(self, uid: str, pod: Pod | None, shape: Shape | None) -> None:
+        self._put("pods", uid, pod)
+        if before := self._shape_of.pop(uid, None):
+            self._users[before] -= 1
+            self._maybe_unused.add(before)
+        if pod:
+            self._shape_of[uid] = pod.shape
+            self._users[pod.shape] += 1
+            if pod.shape not in self._stored_shapes:
+                self._stored_shapes.add(pod.shape)
+                self.batch.shapes[pod.shape] = shape

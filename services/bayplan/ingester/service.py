@@ -1,0 +1,156 @@
+"""The ingester: list and watch the API server, and write what changed to the log."""
+
+import asyncio
+import logging
+from contextlib import aclosing
+from functools import partial
+
+from redis.asyncio import Redis
+
+from bayplan.ingester.ledger import FACT_TABLES, Ledger
+from bayplan.kube.client import ApiError, KubeClient
+from bayplan.kube.kinds import KINDS, Kind
+from bayplan.kube.watch import EXPIRED, list_pages, watch_events
+from bayplan.model.changes import CURRENT
+from bayplan.model.errors import BayplanError
+from bayplan.model.facts import Sync
+from bayplan.runtime import metrics
+from bayplan.runtime.service import Service, on_the_way_out, race, run_until_signalled
+from bayplan.store.connection import connect
+from bayplan.store.epochs import Position, StartOverError, current_position
+from bayplan.store.reader import LogReader
+from bayplan.store.writer import LogWriter
+
+log = logging.getLogger(__name__)
+
+MAX_BATCH = 1000
+_TICK_SECONDS = 0.25
+# Every entry wakes every process. After a busy batch, wait a little so that the next is larger.
+_LINGER_PER_RECORD = 0.002
+_MAX_LINGER = 0.03
+
+
+def run(service: Service) -> None:
+    run_until_signalled(_serve(service))
+
+
+async def _serve(service: Service) -> None:
+    options = service.options
+    async with connect(options.redis_url) as redis, KubeClient(options.kubeconfig, options.context) as client:
+        while True:
+            await service.persist(partial(_serve_term, service, redis, client))
+            log.info("listing again, as requested")
+
+
+async def _serve_term(service: Service, redis: Redis, client: KubeClient) -> None:
+    writer = LogWriter(redis, "ingester", service.identity)
+    while (leader := await writer.campaign()) != service.identity:
+        service.health.beat(ready=True)
+        log.info("standing by", extra={"leader": leader})
+        await asyncio.sleep(_TICK_SECONDS)
+    try:
+        await writer.begin_epoch()
+        term = _Term(service, redis, client, writer, await current_position(redis))
+        await race(term.ingest(), term.hold_office())
+    except asyncio.CancelledError:
+        await on_the_way_out(writer.resign())
+        raise
+
+
+class _Term:
+    """Runs until the epoch ends, another ingester takes over, or someone asks for a fresh list."""
+
+    def __init__(
+        self, service: Service, redis: Redis, client: KubeClient, writer: LogWriter, start: Position
+    ) -> None:
+        self._service = service
+        self._redis = redis
+        self._client = client
+        self._writer = writer
+        self._start = start
+        self._unlisted = set(KINDS)
+        self._failing: set[Kind] = set()
+        self._changed = asyncio.Event()
+        self._taken = asyncio.Event()
+
+    async def hold_office(self) -> None:
+        while True:
+            self._service.health.beat(ready=not self._unlisted and not self._failing)
+            await asyncio.sleep(_TICK_SECONDS)
+            await self._writer.renew()
+            now = await current_position(self._redis)
+            if now.epoch != self._start.epoch:
+                raise StartOverError("the epoch ended")
+            if now.relists != self._start.relists:
+                return
+
+    async def ingest(self) -> None:
+        reader = LogReader(self._redis, self._start.epoch, self._start.sequence)
+        async with reader.rebuilding_if_broken():
+            ledger = Ledger(await reader.snapshot(FACT_TABLES))
+        await race(self._write(ledger), *(self._follow(kind, ledger) for kind in KINDS))
+
+    async def _write(self, ledger: Ledger) -> None:
+        while True:
+            await self._changed.wait()
+            self._changed.clear()
+            batch = ledger.take_batch()
+            self._taken.set()
+            if size := len(batch):
+                await self._writer.append(self._start.epoch, batch)
+                metrics.RECORDS.inc(size)
+                if batch.sync:
+                    log.info("synced", extra={"epoch": self._start.epoch})
+                if 1 < size < MAX_BATCH:
+                    await asyncio.sleep(min(size * _LINGER_PER_RECORD, _MAX_LINGER))
+
+    async def _offer(self, ledger: Ledger) -> None:
+        """Hand the batch to the writer, and stop reading while it is full."""
+        self._changed.set()
+        while len(ledger.batch) >= MAX_BATCH:
+            self._taken.clear()
+            await self._taken.wait()
+
+    async def _follow(self, kind: Kind, ledger: Ledger) -> None:
+        version = ""
+        while True:
+            try:
+                version = version or await self._list(kind, ledger)
+                self._failing.discard(kind)
+                async with aclosing(watch_events(self._client, kind.collection, version)) as batches:
+                    async for events, reached in batches:
+                        for event in events:
+                            if event.type == "DELETED":
+                                ledger.put(kind, kind.key(event.object), kind.nothing)
+                            else:
+                                ledger.put(kind, *kind.reduce(event.object))
+                        version = reached
+                        await self._offer(ledger)
+                await asyncio.sleep(0.1)  # A server that is shutting down ends each watch at once.
+            except BayplanError as error:
+                # 504: the server has not reached our version, as after a restore from backup.
+                if isinstance(error, ApiError) and error.status in (EXPIRED, 504):
+                    version = ""
+                self._failing.add(kind)
+                log.warning(
+                    "cannot follow the API server", extra={"kind": kind.resource, "cause": str(error)}
+                )
+                await asyncio.sleep(1)
+
+    async def _list(self, kind: Kind, ledger: Ledger) -> str:
+        absent, version = ledger.keys(kind), ""
+        async for objects, reached in list_pages(self._client, kind.collection):
+            for raw in objects:
+                key, records = kind.reduce(raw)
+                absent.discard(key)
+                ledger.put(kind, key, records)
+            version = reached
+            await self._offer(ledger)
+        for key in absent:  # Only now is it certain that they are gone.
+            ledger.put(kind, key, kind.nothing)
+            await self._offer(ledger)
+        if self._unlisted == {kind}:
+            ledger.batch.sync[CURRENT] = Sync(self._start.relists)
+            await self._offer(ledger)
+        self._unlisted.discard(kind)
+        return version

@@ -1,0 +1,76 @@
+"""The drift audit: compare Redis with the API server, and have the ingester repair what differs."""
+
+import asyncio
+import logging
+import time
+from typing import Any
+
+import msgspec
+from redis.asyncio import Redis
+
+from bayplan.kube.client import KubeClient
+from bayplan.kube.kinds import KINDS, PODS
+from bayplan.kube.watch import list_pages
+from bayplan.model.changes import Changes
+from bayplan.runtime import metrics
+from bayplan.runtime.options import Options
+from bayplan.store import keys
+from bayplan.store.connection import connect
+from bayplan.store.epochs import request_relist
+from bayplan.store.reader import LogReader
+from bayplan.store.reports import AuditReport
+
+log = logging.getLogger(__name__)
+
+_SETTLE_SECONDS = 2.0
+_EXAMPLES = 10
+
+
+def audit(options: Options) -> None:
+    asyncio.run(_audit(options))
+
+
+async def _audit(options: Options) -> None:
+    async with connect(options.redis_url) as redis, KubeClient(options.kubeconfig, options.context) as client:
+        if (drifted := await find_drift(redis, client)) is None:
+            return
+        if drifted:
+            # Facts have one writer, so the repair is the ingester's: it reads Redis back and lists again.
+            await request_relist(redis)
+            metrics.DRIFT.inc(len(drifted))
+            log.warning("repairing drift", extra={"records": len(drifted), "examples": drifted[:_EXAMPLES]})
+        report = AuditReport(int(time.time()), len(drifted), drifted[:_EXAMPLES])
+        await redis.set(keys.AUDIT, msgspec.json.encode(report))
+
+
+async def find_drift(redis: Redis, client: KubeClient) -> list[str] | None:
+    """Return the records that are wrong in Redis, or None if it is still being built.
+
+    The cluster moves while it is listed. A difference counts only if the log does not touch that record
+    from before the list began until a moment after it ended.
+    """
+    if not (reader := await LogReader.open(redis)):
+        return None
+    async with reader.rebuilding_if_broken():
+        stored = await reader.snapshot()
+        if not stored.sync:
+            return None
+        suspects: set[tuple[str, str]] = set()
+        touched = Changes()
+        shapes = dict(stored.shapes)
+        for kind in KINDS:
+            unseen = {name: stored.table(name) for name in kind.tables if name != "shapes"}
+            async for objects, _ in list_pages(client, kind.collection):
+                for key, records in map(kind.reduce, objects):
+                    found: dict[str, Any] = dict(zip(kind.tables, records, strict=True))
+                    suspects.update(
+                        (name, key) for name in unseen if unseen[name].pop(key, None) != found[name]
+                    )
+                    if kind is PODS and found["pods"] and shapes.get(found["pods"].shape) != found["shapes"]:
+                        suspects.add(("pods", key))
+                await reader.catch_up(touched)
+            suspects.update((name, key) for name, table in unseen.items() for key in table)
+        if suspects:
+            await asyncio.sleep(_SETTLE_SECONDS)
+            await reader.catch_up(touched)
+    return sorted(f"{name}/{key}" for name, key in suspects if key not in touched.table(name))

@@ -1,0 +1,184 @@
+"""Who runs where: pod counts per topology domain, kept up to date as pods come and go.
+
+Placed pods are grouped twice: into cohorts by their labels, and by each affinity term they carry.
+A tally is made on first use from the groups that it counts, and those groups then keep it current.
+"""
+
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from bayplan.cluster.columns import Ints, Mask
+from bayplan.cluster.nodes import NodeTable
+from bayplan.cluster.seat import Seat
+from bayplan.model.facts import Namespace
+from bayplan.model.selectors import Selector, SelectorIndex, required_pair, selects
+from bayplan.model.shape import PodTerm, Shape
+
+
+class Match(NamedTuple):
+    """The pods that a selector picks in the listed namespaces and those a namespace selector picks."""
+
+    selector: Selector
+    namespaces: tuple[str, ...]
+    namespace_selector: Selector | None = None
+
+    @staticmethod
+    def of(term: PodTerm) -> "Match":
+        return Match(term.selector, term.namespaces, term.namespace_selector)
+
+    @property
+    def scope(self) -> str:
+        return self.namespaces[0] if len(self.namespaces) == 1 and self.namespace_selector is None else ""
+
+
+class Tally:
+    """Pods per domain of one topology key. Slot 0, for nodes without the key, stays at zero."""
+
+    def __init__(self, nodes: NodeTable, topology_key: str, counted: Mask | None = None) -> None:
+        label = nodes.label(topology_key)
+        self.domain_of: Ints = label.codes
+        self.counts: Ints = np.zeros(len(label.values), np.int64)
+        self._slot_of = label.codes if counted is None else label.codes * counted
+
+    def add(self, row: int, pods: int) -> None:
+        if slot := self._slot_of[row]:
+            self.counts[slot] += pods
+
+
+class _Group:
+    __slots__ = ("rows", "tallies")
+
+    def __init__(self) -> None:
+        self.rows: dict[int, int] = {}
+        self.tallies: list[Tally] = []
+
+    def change(self, row: int, sign: int) -> None:
+        if count := self.rows.get(row, 0) + sign:
+            self.rows[row] = count
+        else:
+            del self.rows[row]
+        for tally in self.tallies:
+            tally.add(row, sign)
+
+    def feed(self, tally: Tally) -> None:
+        self.tallies.append(tally)
+        for row, pods in self.rows.items():
+            tally.add(row, pods)
+
+
+class _Query(NamedTuple):
+    tally: Tally
+    matches: tuple[Match, ...]
+    count_terminating: bool
+
+
+def in_namespace(term: PodTerm, namespace: str) -> PodTerm:
+    """A term that names no namespace means that of the pod which carries it."""
+    unset = not term.namespaces and term.namespace_selector is None
+    return replace(term, namespaces=(namespace,)) if unset else term
+
+
+class Neighbours:
+    def __init__(self, nodes: NodeTable, namespaces: dict[str, Namespace]) -> None:
+        self.terms_version = 0  # Changes with the set of terms that placed pods carry.
+        self._nodes = nodes
+        self._namespaces = namespaces
+        self._cohorts: dict[str, dict[tuple[str, bool], _Group]] = {}
+        self._carriers: dict[PodTerm, _Group] = {}
+        self._terms = SelectorIndex[PodTerm]()
+        self._tallies: dict[Hashable, Tally] = {}
+        self._queries = SelectorIndex[_Query]()
+        self._feeding: set[_Group] = set()
+
+    @property
+    def tally_count(self) -> int:
+        return len(self._tallies)
+
+    def change(self, seat: Seat, row: int, shape: Shape, sign: int) -> None:
+        cohorts = self._cohorts.setdefault(seat.namespace, {})
+        key = (seat.labels, seat.terminating)
+        if not (cohort := cohorts.get(key)):
+            cohort = cohorts[key] = _Group()
+            for query in self._queries.matching(seat.namespace, seat.labels):
+                self._offer(query, seat.namespace, key, cohort)
+        cohort.change(row, sign)
+        if not cohort.rows:
+            self._feeding.discard(cohorts.pop(key))
+            if not cohorts:
+                del self._cohorts[seat.namespace]
+        for term in shape.pod_terms:
+            self._change_carriers(in_namespace(term, seat.namespace), row, sign)
+
+    def picks(self, match: Match, namespace: str, labels: str) -> bool:
+        return self._reaches(match, namespace) and selects(match.selector, labels)
+
+    def tally(
+        self, matches: tuple[Match, ...], topology_key: str, counted: Mask | None = None, *, terminating: bool
+    ) -> Tally:
+        """Count the pods that satisfy all of `matches`, on the `counted` nodes."""
+        key = (
+            matches,
+            topology_key,
+            terminating,
+            None if counted is None else np.packbits(counted).tobytes(),
+        )
+        if not (tally := self._tallies.get(key)):
+            tally = self._tallies[key] = Tally(self._nodes, topology_key, counted)
+            query, first = _Query(tally, matches, terminating), matches[0]
+            self._queries.add(first.scope, first.selector, query)
+            pair = required_pair(first.selector)
+            for namespace in [first.scope] if first.scope else self._cohorts:
+                for cohort_key, cohort in self._cohorts.get(namespace, {}).items():
+                    if pair in cohort_key[0]:
+                        self._offer(query, namespace, cohort_key, cohort)
+        return tally
+
+    def terms_picking(self, namespace: str, labels: str) -> Iterator[tuple[PodTerm, Tally]]:
+        """Yield the terms of placed pods that pick such a pod, each with a tally of its carriers."""
+        for term in self._terms.matching(namespace, labels):
+            if self._reaches(Match.of(term), namespace):
+                carriers = self._carriers[term]
+                if not carriers.tallies:
+                    carriers.feed(Tally(self._nodes, term.topology_key))
+                    self._feeding.add(carriers)
+                yield term, carriers.tallies[0]
+
+    def may_repel(self, namespace: str, labels: str) -> bool:
+        """Whether a placed pod could repel such a pod, depending on the labels of its namespace."""
+        terms = self._terms.matching(namespace, labels)
+        return any(term.kind == "repel" and term.namespace_selector for term in terms)
+
+    def drop_tallies(self) -> None:
+        for group in self._feeding:
+            group.tallies.clear()
+        self._feeding.clear()
+        self._tallies.clear()
+        self._queries = SelectorIndex()
+
+    def _reaches(self, match: Match, namespace: str) -> bool:
+        if namespace in match.namespaces:
+            return True
+        labels = self._namespaces.get(namespace, Namespace()).labels
+        return match.namespace_selector is not None and selects(match.namespace_selector, labels)
+
+    def _offer(self, query: _Query, namespace: str, key: tuple[str, bool], cohort: _Group) -> None:
+        labels, terminating = key
+        if (query.count_terminating or not terminating) and all(
+            self.picks(match, namespace, labels) for match in query.matches
+        ):
+            cohort.feed(query.tally)
+            self._feeding.add(cohort)
+
+    def _change_carriers(self, term: PodTerm, row: int, sign: int) -> None:
+        if not (carriers := self._carriers.get(term)):
+            carriers = self._carriers[term] = _Group()
+            self._terms.add(Match.of(term).scope, term.selector, term)
+            self.terms_version += 1
+        carriers.change(row, sign)
+        if not carriers.rows:
+            self._feeding.discard(self._carriers.pop(term))
+            self._terms.remove(Match.of(term).scope, term.selector, term)
+            self.terms_version += 1

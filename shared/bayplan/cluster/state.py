@@ -1,0 +1,239 @@
+"""Cluster state: a fold over the log.
+
+Invariant: everything here is a function of the current records alone, whatever the order they came in.
+A pod occupies the node it is bound to, else the node it is assumed on.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from sys import intern
+from typing import Any, TypeVar
+
+from bayplan.cluster.neighbours import Neighbours
+from bayplan.cluster.news import Change, News
+from bayplan.cluster.nodes import ImageIndex, NodeTable
+from bayplan.cluster.seat import Seat
+from bayplan.cluster.usage import Usage
+from bayplan.model.changes import Changes
+from bayplan.model.decisions import Assumption, Backoff, Control, Verdict
+from bayplan.model.facts import Namespace, Node, Pod, PodSet, Sync
+from bayplan.model.selectors import SelectorIndex
+from bayplan.model.shape import Shape
+
+MAX_MEMOS = 1024
+MAX_TALLIES = 512
+
+T = TypeVar("T")
+
+
+class BrokenRecordsError(Exception):
+    """The records contradict each other, which no ingester or binder would have caused."""
+
+
+class Cluster:
+    def __init__(self) -> None:
+        self.shapes: dict[str, Shape] = {}
+        self.pods: dict[str, Pod] = {}
+        self.namespaces: dict[str, Namespace] = {}
+        self.services: dict[str, PodSet] = {}
+        self.replica_sets: dict[str, PodSet] = {}
+        self.stateful_sets: dict[str, PodSet] = {}
+        self.replication_controllers: dict[str, PodSet] = {}
+        self.assumed: dict[str, Assumption] = {}
+        self.backoffs: dict[str, Backoff] = {}
+        self.verdicts: dict[str, Verdict] = {}
+        self.sync: Sync | None = None
+        self.control = Control()
+
+        self.nodes = NodeTable()
+        self.images = ImageIndex()
+        self.usage = Usage()
+        self.neighbours = Neighbours(self.nodes, self.namespaces)
+        self.service_index = SelectorIndex[str]()
+        self.news = News()
+
+        self.generation = 0  # Changes when columns and tallies handed out so far are void.
+        self._revision = 0
+        self._memos: dict[Hashable, Any] = {}
+        self._undo: list[tuple[str, str, Any]] | None = None
+
+    @property
+    def revision(self) -> int:
+        """Changes when what the rules prepared for a pod is void. Pods coming and going need not."""
+        return self._revision + self.neighbours.terms_version
+
+    def apply(self, changes: Changes) -> None:
+        for table, records in changes.tables():
+            put = _PUT.get(table, Cluster._put_plain)
+            for key, record in records.items():
+                if record is not None or table != "shapes":
+                    put(self, table, key, record)
+        # Last, because the pods that left just now were still measured by them.
+        for key, shape in changes.shapes.items():
+            if shape is None:
+                self.shapes.pop(key, None)
+
+    def put(self, table: str, key: str, record: object) -> None:
+        """Put one record, or delete it with None."""
+        if self._undo is not None:
+            self._undo.append((table, key, getattr(self, table).get(key)))
+        _PUT.get(table, Cluster._put_plain)(self, table, key, record)
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Undo every `put` of the block when it ends. Trials nest."""
+        outer, news = self._undo, self.news
+        undo: list[tuple[str, str, Any]] = []
+        self._undo, self.news = undo, News()
+        try:
+            yield
+        finally:
+            self._undo = None
+            for table, key, record in reversed(undo):
+                self.put(table, key, record)
+            self._undo, self.news = outer, news
+
+    def is_ours(self, pod: Pod) -> bool:
+        return pod.scheduler in self.control.policy.scheduler_names
+
+    def unplaced(self, uid: str) -> Pod | None:
+        """Return the pod if it is ours to place and has no node yet."""
+        pod = self.pods.get(uid)
+        if pod is None or pod.node or pod.gated or uid in self.assumed or not self.is_ours(pod):
+            return None
+        return pod
+
+    def plannable(self, uid: str) -> Pod | None:
+        return None if uid in self.backoffs else self.unplaced(uid)
+
+    def memo(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Cache something that depends on nodes and policy alone. Callers must not change it."""
+        if key not in self._memos:
+            if len(self._memos) >= MAX_MEMOS:
+                self._memos.clear()
+            self._memos[key] = build()
+        value: T = self._memos[key]
+        return value
+
+    def trim_caches(self) -> None:
+        """Bound the tallies. Call it only while nothing prepared by a rule is in use."""
+        if self.neighbours.tally_count > MAX_TALLIES:
+            self.neighbours.drop_tallies()
+            self._revision += 1
+
+    def take_news(self) -> News:
+        news, self.news = self.news, News()
+        return news
+
+    def seat(self, uid: str) -> Seat | None:
+        if (pod := self.pods.get(uid)) is None:
+            return None
+        if not (node := pod.node):
+            if (assumption := self.assumed.get(uid)) is None:
+                return None
+            node = assumption.node
+        return Seat(node, pod.shape, pod.namespace, pod.labels, pod.priority, pod.deleted > 0)
+
+    def _put_plain(self, table: str, key: str, record: object) -> None:
+        if record is None:
+            getattr(self, table).pop(key, None)
+        else:
+            getattr(self, table)[key] = record
+
+    def _put_pod(self, table: str, uid: str, pod: Pod | None) -> None:
+        if pod is not None:
+            if pod.shape not in self.shapes:
+                raise BrokenRecordsError(f"pod {pod.full_name} has the unknown shape {pod.shape}")
+            pod.namespace, pod.scheduler = intern(pod.namespace), intern(pod.scheduler)
+            pod.shape, pod.node = intern(pod.shape), intern(pod.node)
+            pod.labels, pod.owner = intern(pod.labels), intern(pod.owner)
+        self._put_seating(table, uid, pod)
+
+    def _put_seating(self, table: str, uid: str, record: object) -> None:
+        before = self.seat(uid)
+        self._put_plain(table, uid, record)
+        after = self.seat(uid)
+        if before != after:
+            if before:
+                self._occupy(uid, before, -1)
+            if after:
+                self._occupy(uid, after, 1)
+            self.news.pods_moved = True
+
+    def _occupy(self, uid: str, seat: Seat, sign: int) -> None:
+        row, shape = self._row(seat.node), self.shapes[seat.shape]
+        self.usage.change(uid, row, shape, sign)
+        self.neighbours.change(seat, row, shape, sign)
+        if sign < 0:
+            self.news.freed.add(row)
+            self._release_if_unused(seat.node, row)
+
+    def _put_node(self, _: str, name: str, node: Node | None) -> None:
+        if node != self.nodes.records.get(name):
+            row = self._row(name)
+            self.nodes.put(name, node)
+            self._release_if_unused(name, row)
+            self._void_everything()
+
+    def _put_images(self, _: str, node: str, images: dict[str, int] | None) -> None:
+        self.images.put(node, images)
+        self._revision += 1
+
+    def _put_namespace(self, table: str, name: str, namespace: Namespace | None) -> None:
+        self._put_plain(table, name, namespace)
+        self._void_everything()
+
+    def _put_service(self, table: str, key: str, service: PodSet | None) -> None:
+        namespace = key.partition("/")[0]
+        if old := self.services.get(key):
+            self.service_index.remove(namespace, old.selector, key)
+        if service:
+            self.service_index.add(namespace, service.selector, key)
+        self._put_consulted(table, key, service)
+
+    def _put_consulted(self, table: str, key: str, record: object) -> None:
+        self._put_plain(table, key, record)
+        self._revision += 1
+
+    def _put_sync(self, _table: str, _key: str, sync: Sync | None) -> None:
+        self.sync = sync
+
+    def _put_control(self, _table: str, _key: str, control: Control | None) -> None:
+        before, self.control = self.control, control or Control()
+        if self.control.policy != before.policy:
+            self._void_everything()
+
+    def _row(self, name: str) -> int:
+        if (row := self.nodes.rows.get(name)) is None:
+            row = self.nodes.claim_row(name)
+            if self.nodes.size > len(self.usage.residents):
+                self.usage.grow(self.nodes.size)
+                self._void_everything()
+        return row
+
+    def _release_if_unused(self, name: str, row: int) -> None:
+        if name not in self.nodes.records and not self.usage.residents[row]:
+            self.nodes.release_row(name)
+
+    def _void_everything(self) -> None:
+        self.generation += 1
+        self._revision += 1
+        self._memos.clear()
+        self.images.forget_rows()
+        self.neighbours.drop_tallies()
+        self.news.changes.add(Change.NODES)
+
+
+_PUT: dict[str, Callable[[Cluster, str, str, Any], None]] = {
+    "nodes": Cluster._put_node,
+    "images": Cluster._put_images,
+    "namespaces": Cluster._put_namespace,
+    "services": Cluster._put_service,
+    "replica_sets": Cluster._put_consulted,
+    "stateful_sets": Cluster._put_consulted,
+    "replication_controllers": Cluster._put_consulted,
+    "pods": Cluster._put_pod,
+    "sync": Cluster._put_sync,
+    "assumed": Cluster._put_seating,
+    "control": Cluster._put_control,
+}

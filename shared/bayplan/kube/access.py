@@ -1,0 +1,51 @@
+"""The permissions that each service needs, and a check that names any it lacks."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from bayplan.kube.client import KubeClient
+from bayplan.kube.kinds import KINDS
+from bayplan.model.config import Config
+from bayplan.model.errors import BayplanError
+
+_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+
+
+class Permission(NamedTuple):
+    verb: str
+    group: str
+    resource: str
+    subresource: str = ""
+    namespace: str = ""
+    name: str = ""
+
+    def __str__(self) -> str:
+        what = ".".join(filter(None, (self.resource, self.group)))
+        what = "/".join(filter(None, (what, self.subresource)))
+        return f"{self.verb} {what}" + (f" {self.namespace}/{self.name}" if self.name else "")
+
+
+def permissions(service: str, config: Config) -> list[Permission]:
+    lease = ("coordination.k8s.io", "leases", "", config.lease_namespace, config.lease_name)
+    return {
+        "ingester": [Permission(verb, k.group, k.resource) for k in KINDS for verb in ("list", "watch")],
+        "scheduler": [],
+        "binder": [
+            Permission("create", "", "pods", "binding"),
+            Permission("patch", "", "pods", "status"),
+            Permission("create", "events.k8s.io", "events"),
+            *(Permission(verb, *lease) for verb in ("get", "create", "update")),
+        ],
+        "jobs": [Permission("list", kind.group, kind.resource) for kind in KINDS],
+    }[service]
+
+
+async def require(client: KubeClient, needed: Iterable[Permission]) -> None:
+    async def allowed(permission: Permission) -> bool:
+        reply = await client.call("POST", _REVIEWS, {"spec": {"resourceAttributes": permission._asdict()}})
+        return bool(reply.json()["status"]["allowed"])
+
+    # One at a time, on one connection: a TLS handshake costs more than all of them.
+    if missing := [str(each) for each in dict.fromkeys(needed) if not await allowed(each)]:
+        more = f" and {len(missing) - 4} more" if len(missing) > 4 else ""
+        raise BayplanError(f"missing permission to {', '.join(missing[:4])}{more}; k8s/ has the roles")

@@ -1,0 +1,163 @@
+"""A Pod, reduced to its record and its shape."""
+
+from functools import lru_cache
+
+import msgspec
+from msgspec.structs import replace
+
+from bayplan.kube.objects import Metadata, Object, Part, Reduced, unix_time
+from bayplan.kube.requests import ContainerStatus, Resize
+from bayplan.kube.shapes import ShapeSpec, reduce_shape
+from bayplan.model.facts import Pod, Wait
+from bayplan.model.selectors import pack_labels
+from bayplan.model.shape import Shape, shape_id
+
+# Pods that carry one of these labels or annotations must not be placed one by one, or just anywhere.
+_UNSUPPORTED_KEYS = frozenset(
+    {
+        "bayplan.dev/gang-name",
+        "bayplan.dev/gang-size",
+        "bayplan.dev/node-class",
+        "bayplan.dev/topology-required",
+        "godel.bytedance.com/pod-group-name",
+        "group.batch.scheduler.tencent.com",
+        "scheduling.k8s.io/group-name",
+        "scheduling.volcano.sh/group-name",
+        "scheduling.x-k8s.io/pod-group",
+    }
+)
+
+
+class _Present(Part):
+    """A field that matters only by being there."""
+
+
+class _Volume(Part):
+    persistent_volume_claim: _Present | None = None
+    ephemeral: _Present | None = None
+    aws_elastic_block_store: _Present | None = None
+    gce_persistent_disk: _Present | None = None
+    iscsi: _Present | None = None
+    rbd: _Present | None = None
+
+
+class _Identity(Part):
+    """What is left of a spec that cannot be read."""
+
+    node_name: str = ""
+    scheduler_name: str = "default-scheduler"
+
+
+class _Spec(ShapeSpec):
+    node_name: str = ""
+    scheduler_name: str = "default-scheduler"
+    priority: int = 0
+    scheduling_gates: list[_Present] = []
+    volumes: list[_Volume] = []
+    resource_claims: list[_Present] = []
+    workload_ref: _Present | None = None
+    scheduling_group: _Present | None = None
+
+
+class _Condition(Part):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+
+
+class _Status(Part):
+    phase: str = ""
+    conditions: list[_Condition] = []
+    container_statuses: list[ContainerStatus] = []
+    init_container_statuses: list[ContainerStatus] = []
+
+
+class _Pod(Object):
+    spec: _Spec
+    status: _Status = msgspec.field(default_factory=_Status)
+
+
+class _UnreadablePod(Object):
+    spec: _Identity = msgspec.field(default_factory=_Identity)
+
+
+_decode = msgspec.json.Decoder(_Pod).decode
+_encode = msgspec.json.Encoder().encode
+
+
+def reduce_pod(raw: bytes | msgspec.Raw) -> Reduced:
+    """Return the UID and, unless the pod is past mattering, its record and its shape."""
+    try:
+        return _reduce(_decode(raw))
+    except ValueError as error:
+        return _reduce_unreadable(msgspec.json.decode(raw, type=_UnreadablePod), error)
+
+
+def _reduce(pod: _Pod) -> Reduced:
+    metadata, spec, status = pod.metadata, pod.spec, pod.status
+    if status.phase in ("Succeeded", "Failed") or (metadata.deletion_timestamp and not spec.node_name):
+        return metadata.uid, (None, None)
+    conditions = {condition.type: condition for condition in status.conditions}
+    record = _record(metadata, spec.scheduler_name, spec.node_name)
+    record.priority = spec.priority
+    resize, unsupported = Resize(), ""
+    if spec.node_name:
+        pending = conditions.get("PodResizePending")
+        resize.statuses = status.container_statuses + status.init_container_statuses
+        resize.infeasible = pending is not None and pending.reason == "Infeasible"
+        if record.owner.startswith("DaemonSet/") and spec.affinity:
+            spec.affinity.node_affinity = None  # It names the node, which would make a shape per pod.
+    else:
+        unsupported = _unsupported(metadata, spec)
+        record.gated = bool(spec.scheduling_gates)
+        if (scheduled := conditions.get("PodScheduled")) and scheduled.status == "False":
+            record.shown = Wait(scheduled.reason, scheduled.message)
+    spec.node_name, spec.volumes = "", []
+    record.shape, shape = _shape(_encode((spec, resize, unsupported)))
+    return metadata.uid, (record, shape)
+
+
+@lru_cache(maxsize=4096)
+def _shape(source: bytes) -> tuple[str, Shape]:
+    """Replicas re-encode to the same bytes, so the arithmetic runs once for them all."""
+    shape = reduce_shape(*msgspec.json.decode(source, type=tuple[ShapeSpec, Resize, str]))
+    return shape_id(shape), shape
+
+
+def _record(metadata: Metadata, scheduler: str, node: str) -> Pod:
+    owner = metadata.controller
+    return Pod(
+        namespace=metadata.namespace,
+        name=metadata.name,
+        shape="",
+        scheduler=scheduler,
+        created=unix_time(metadata.creation_timestamp),
+        labels=pack_labels(metadata.labels),
+        owner=f"{owner.kind}/{owner.name}" if owner else "",
+        node=node,
+        deleted=unix_time(metadata.deletion_timestamp),
+        version="" if node else metadata.resource_version,
+    )
+
+
+def _unsupported(metadata: Metadata, spec: _Spec) -> str:
+    for keys in (metadata.labels, metadata.annotations):
+        if not _UNSUPPORTED_KEYS.isdisjoint(keys):
+            return min(_UNSUPPORTED_KEYS.intersection(keys))
+    if spec.workload_ref or spec.scheduling_group:
+        return "pod groups"
+    if spec.resource_claims:
+        return "resource claims"
+    if any(volume != _Volume() for volume in spec.volumes):
+        return "persistent volumes"
+    return ""
+
+
+def _reduce_unreadable(pod: _UnreadablePod, error: ValueError) -> Reduced:
+    """Unbound, such a pod waits and says why. Bound, it closes its node, whose free room is now unknown."""
+    shape = Shape({"pods": 1}, (0, 0), unsupported=f"this pod: {error}", unreadable=True)
+    record = replace(
+        _record(pod.metadata, pod.spec.scheduler_name, pod.spec.node_name), shape=shape_id(shape)
+    )
+    return pod.metadata.uid, (record, shape)

@@ -1,0 +1,127 @@
+"""A pod's spec, reduced to its shape."""
+
+from collections.abc import Iterator
+from typing import Generic, Literal, TypeVar
+
+from msgspec import field
+
+from bayplan.kube.objects import (
+    LabelSelector,
+    NodeSelector,
+    NodeSelectorTerm,
+    Part,
+    label_selector,
+    node_term,
+    node_terms,
+)
+from bayplan.kube.requests import Demands, Resize, pod_requests
+from bayplan.model.selectors import equal_to
+from bayplan.model.shape import HostPort, PodTerm, Shape, Spread, Toleration
+
+Required = TypeVar("Required")
+Preferred = TypeVar("Preferred")
+
+
+class _Affinity(Part, Generic[Required, Preferred]):
+    required: Required | None = field(name="requiredDuringSchedulingIgnoredDuringExecution", default=None)
+    preferred: list[Preferred] = field(name="preferredDuringSchedulingIgnoredDuringExecution", default=[])
+
+
+class _NodePreference(Part):
+    weight: int
+    preference: NodeSelectorTerm
+
+
+class _PodAffinityTerm(Part):
+    topology_key: str
+    label_selector: LabelSelector | None = None
+    namespaces: list[str] = []
+    namespace_selector: LabelSelector | None = None
+
+
+class _PodPreference(Part):
+    weight: int
+    pod_affinity_term: _PodAffinityTerm
+
+
+class _Affinities(Part):
+    node_affinity: _Affinity[NodeSelector, _NodePreference] | None = None
+    pod_affinity: _Affinity[list[_PodAffinityTerm], _PodPreference] | None = None
+    pod_anti_affinity: _Affinity[list[_PodAffinityTerm], _PodPreference] | None = None
+
+
+class _SpreadConstraint(Part):
+    topology_key: str
+    max_skew: int
+    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
+    label_selector: LabelSelector | None = None
+    min_domains: int = 1
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
+    match_label_keys: list[str] = []
+
+
+class ShapeSpec(Demands):
+    node_selector: dict[str, str] = {}
+    affinity: _Affinities | None = None
+    tolerations: list[Toleration] = []
+    topology_spread_constraints: list[_SpreadConstraint] = []
+
+
+def reduce_shape(spec: ShapeSpec, resize: Resize, unsupported: str) -> Shape:
+    requests, scored = pod_requests(spec, resize)
+    affinity = spec.affinity or _Affinities()
+    for_nodes = affinity.node_affinity or _Affinity()
+    long_running = spec.containers + [each for each in spec.init_containers if each.is_sidecar]
+    return Shape(
+        requests=requests,
+        scored=scored,
+        node_selector=equal_to(spec.node_selector),
+        node_terms=node_terms(for_nodes.required),
+        node_preferences=tuple((each.weight, node_term(each.preference)) for each in for_nodes.preferred),
+        tolerations=tuple(spec.tolerations),
+        host_ports=tuple(
+            HostPort(port.host_port, port.protocol or "TCP", port.hostIP or "0.0.0.0")
+            for container in long_running
+            for port in container.ports
+            if port.host_port > 0
+        ),
+        pod_terms=tuple(_pod_terms(affinity)),
+        spreads=tuple(map(_spread, spec.topology_spread_constraints)),
+        images=tuple(_tagged(container.image) for container in spec.init_containers + spec.containers),
+        unsupported=unsupported,
+    )
+
+
+def _pod_terms(affinity: _Affinities) -> Iterator[PodTerm]:
+    attraction, repulsion = affinity.pod_affinity or _Affinity(), affinity.pod_anti_affinity or _Affinity()
+    yield from (_pod_term("attract", term) for term in attraction.required or ())
+    yield from (_pod_term("repel", term) for term in repulsion.required or ())
+    yield from (_pod_term("prefer", each.pod_affinity_term, each.weight) for each in attraction.preferred)
+    yield from (_pod_term("prefer", each.pod_affinity_term, -each.weight) for each in repulsion.preferred)
+
+
+def _pod_term(
+    kind: Literal["attract", "repel", "prefer"], term: _PodAffinityTerm, weight: int = 0
+) -> PodTerm:
+    # The API server has already folded matchLabelKeys and mismatchLabelKeys into the selector.
+    reach = None if term.namespace_selector is None else label_selector(term.namespace_selector)
+    selector = label_selector(term.label_selector)
+    return PodTerm(kind, term.topology_key, selector, tuple(term.namespaces), reach, weight)
+
+
+def _spread(constraint: _SpreadConstraint) -> Spread:
+    return Spread(
+        topology_key=constraint.topology_key,
+        max_skew=constraint.max_skew,
+        selector=label_selector(constraint.label_selector),
+        required=constraint.when_unsatisfiable == "DoNotSchedule",
+        min_domains=constraint.min_domains,
+        honor_affinity=constraint.node_affinity_policy == "Honor",
+        honor_taints=constraint.node_taints_policy == "Honor",
+        match_label_keys=tuple(constraint.match_label_keys),
+    )
+
+
+def _tagged(image: str) -> str:
+    return image if image.rfind(":") > image.rfind("/") else f"{image}:latest"

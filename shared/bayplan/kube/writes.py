@@ -1,0 +1,73 @@
+"""The requests that Bayplan makes about single pods. The API server has made sure that names are URL-safe."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from bayplan.kube.client import STRATEGIC_PATCH, KubeClient, Reply
+from bayplan.model.facts import Pod, Wait
+
+# The server gives up on a binding or an eviction after this long, which bounds how late one can land.
+WRITE_TIMEOUT = 5
+_MAX_NOTE_BYTES = 1024
+
+
+class Event(NamedTuple):
+    uid: str
+    pod: Pod
+    type: str
+    reason: str
+    action: str
+    note: str
+    time: float
+
+
+def micro_time(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def _path(pod: Pod) -> str:
+    return f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}"
+
+
+async def bind(client: KubeClient, uid: str, pod: Pod, node: str) -> Reply:
+    binding = {
+        "apiVersion": "v1",
+        "kind": "Binding",
+        "metadata": {"name": pod.name, "uid": uid},
+        "target": {"kind": "Node", "name": node},
+    }
+    return await client.send("POST", f"{_path(pod)}/binding?timeout={WRITE_TIMEOUT}s", binding)
+
+
+async def show_wait(client: KubeClient, uid: str, pod: Pod, wait: Wait) -> Reply:
+    """Set `PodScheduled=False`. The version keeps it from landing on a pod that was bound meanwhile."""
+    condition = {"type": "PodScheduled", "status": "False", "reason": wait.reason, "message": wait.message}
+    if pod.shown is None:
+        condition["lastTransitionTime"] = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    patch = {"metadata": {"uid": uid, "resourceVersion": pod.version}, "status": {"conditions": [condition]}}
+    return await client.send("PATCH", f"{_path(pod)}/status", patch, STRATEGIC_PATCH)
+
+
+async def post_event(client: KubeClient, event: Event, instance: str) -> Reply:
+    pod = event.pod
+    body = {
+        "apiVersion": "events.k8s.io/v1",
+        "kind": "Event",
+        "metadata": {"name": f"{pod.name[:230].rstrip('.-')}.{secrets.token_hex(8)}"},
+        "eventTime": micro_time(datetime.fromtimestamp(event.time, UTC)),
+        "type": event.type,
+        "reason": event.reason,
+        "action": event.action,
+        "note": event.note.encode()[:_MAX_NOTE_BYTES].decode(errors="ignore"),
+        "regarding": {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "namespace": pod.namespace,
+            "name": pod.name,
+            "uid": event.uid,
+        },
+        "reportingController": pod.scheduler,
+        "reportingInstance": instance[:128],
+    }
+    return await client.send("POST", f"/apis/events.k8s.io/v1/namespaces/{pod.namespace}/events", body)

@@ -1,0 +1,70 @@
+"""The config file's contents."""
+
+from collections import Counter
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
+
+from bayplan.model.decisions import Policy
+from bayplan.model.errors import BayplanError
+from bayplan.model.selectors import equal_to
+
+MAX_CONFIG_BYTES = 256 * 1024
+
+ObjectName = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
+
+
+class Config(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel)
+
+    scheduler_names: list[ObjectName] = []
+    node_selector: dict[str, str] = {}
+    scoring: Literal["leastAllocated", "mostAllocated"] = "leastAllocated"
+    lease_namespace: ObjectName = "kube-system"
+    lease_name: ObjectName = "bayplan-binder"
+    lease_seconds: int = Field(8, ge=2, le=600)
+    audit_seconds: int = Field(300, ge=1, le=86_400)
+
+    def policy(self) -> Policy:
+        return Policy(
+            scheduler_names=Policy().scheduler_names.union(self.scheduler_names),
+            node_selector=equal_to(self.node_selector),
+            pack=self.scoring == "mostAllocated",
+        )
+
+
+class _Loader(yaml.BaseLoader):
+    """Keeps scalars as typed, so that the label values `1.10` and `no` survive."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        for key, count in Counter(str(key.value) for key, _ in node.value).items():
+            if count > 1:
+                raise yaml.YAMLError(f"the key {key!r} appears {count} times")
+        return super().construct_mapping(node, deep)
+
+
+def parse_config(content: bytes) -> Config:
+    if len(content) > MAX_CONFIG_BYTES:
+        raise BayplanError(f"it is larger than {MAX_CONFIG_BYTES // 1024} KiB")
+    try:
+        documents = [document for document in yaml.load_all(content, _Loader) if document]
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise BayplanError(f"{line}{error.problem}") from None
+    except yaml.YAMLError as error:
+        raise BayplanError(str(error).partition("\n")[0]) from None
+    except RecursionError:
+        raise BayplanError("it is nested too deeply") from None
+    settings, *others = documents or [{}]
+    if others or not isinstance(settings, dict):
+        raise BayplanError("expected one YAML document of `key: value` lines")
+    known = [field.alias for field in Config.model_fields.values()]
+    if unknown := [key for key in settings if key not in known]:
+        raise BayplanError(f"unknown key {unknown[0]!r}; the keys are {', '.join(map(str, known))}")
+    try:
+        return Config.model_validate({k: v for k, v in settings.items() if v not in ("", "~", "null")})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise BayplanError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None

@@ -1,0 +1,60 @@
+"""Facts: API objects reduced to what decisions read. Only the ingester writes them."""
+
+from msgspec import Struct
+
+from bayplan.model.base import Record
+from bayplan.model.selectors import Selector
+from bayplan.model.shape import Taint
+
+
+class Node(Record, frozen=True):
+    allocatable: dict[str, int] = {}
+    labels: dict[str, str] = {}
+    taints: tuple[Taint, ...] = ()
+    cordoned: bool = False
+
+
+class Wait(Record, frozen=True):
+    """Why a pod waits: the reason and message of its `PodScheduled=False` condition."""
+
+    reason: str
+    message: str
+
+
+class Pod(Struct, omit_defaults=True, gc=False):
+    """A pod that has not finished. Mutable only so that its strings can be interned."""
+
+    namespace: str
+    name: str
+    shape: str
+    scheduler: str
+    created: int = 0  # Unix time.
+    priority: int = 0
+    labels: str = ""
+    owner: str = ""  # The controller, as `Kind/name`.
+    node: str = ""
+    deleted: int = 0  # The Unix time by which a terminating pod should be gone.
+    # The rest is kept only while the pod is unbound.
+    gated: bool = False
+    version: str = ""
+    shown: Wait | None = None
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Namespace(Record, frozen=True):
+    labels: str = ""
+
+
+class PodSet(Record, frozen=True):
+    """The pods that a Service or a controller selects."""
+
+    selector: Selector
+
+
+class Sync(Record, frozen=True):
+    """Every collection has been listed in this epoch."""
+
+    relist: int  # How many requests for a fresh list had been made when the listing began.

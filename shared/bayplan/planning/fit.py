@@ -1,0 +1,143 @@
+"""Fit: the rules, prepared for one kind of pod. Workers, the binder and explanations all ask it."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayplan.cluster.columns import ALL, Mask, Rows, Values
+from bayplan.cluster.news import Change
+from bayplan.cluster.state import Cluster
+from bayplan.model.facts import Pod, Wait
+from bayplan.rules.base import Check, Preference, RefusedError
+from bayplan.rules.registry import RULES
+
+MAX_FITS = 2048
+
+
+def twin_key(pod: Pod) -> Hashable:
+    """Pods with equal keys get the same answer from every rule."""
+    return (pod.shape, pod.priority, pod.namespace, pod.labels, pod.owner)
+
+
+def passing(checks: Sequence[Check], rows: Rows, allowed: Values) -> Values:
+    for check in checks:
+        allowed = allowed & check.passes(rows)
+    return allowed
+
+
+class ShapeFit:
+    """The checks that read nothing but the node in question."""
+
+    def __init__(self, cluster: Cluster, shape_id: str) -> None:
+        shape = cluster.shapes[shape_id]
+        self._present = cluster.nodes.present
+        self.checks = [c for rule in RULES if rule.shape_checks for c in rule.shape_checks(cluster, shape)]
+
+    def allows(self, rows: Rows) -> Values:
+        return passing(self.checks, rows, self._present[rows])
+
+
+class Diagnosis(NamedTuple):
+    """Why no node takes a pod, and what could change that."""
+
+    wait: Wait
+    cures: set[Change]
+    evictable: Mask  # The nodes whose refusal eviction might cure.
+
+
+def summary(nodes: int, reasons: Counter[str]) -> str:
+    """Word counts of nodes as kube-scheduler does, down to sorting them as text."""
+    listed = ", ".join(sorted(f"{count} {reason}" for reason, count in reasons.items() if count))
+    return f"0/{nodes} nodes are available: {listed}."
+
+
+class Fit:
+    def __init__(self, fits: "Fits", pod: Pod) -> None:
+        self._cluster = cluster = fits.cluster
+        self._pod = pod
+        self.refusal: RefusedError | None = None
+        self.local: ShapeFit | None = None
+        self.wide: list[Check] = []  # The checks that read more than the node in question.
+        shape = cluster.shapes[pod.shape]
+        try:
+            local = fits.of_shape(pod.shape)
+            self.wide = [c for rule in RULES if rule.pod_checks for c in rule.pod_checks(cluster, pod, shape)]
+            self.local = local
+        except RefusedError as refusal:
+            self.refusal = refusal.with_traceback(None)
+
+    @cached_property
+    def preferences(self) -> list[Preference]:
+        cluster, pod = self._cluster, self._pod
+        shape = cluster.shapes[pod.shape]
+        return [each for rule in RULES if rule.preferences for each in rule.preferences(cluster, pod, shape)]
+
+    def allows(self, rows: Rows) -> Values:
+        if self.local is None:
+            return self._cluster.nodes.present[rows] & False
+        return passing(self.wide, rows, self.local.allows(rows))
+
+    def objection(self, row: int) -> str:
+        """Return the first reason why a present node refuses the pod, or "" if it takes it."""
+        if self.local is None:
+            return str(self.refusal)
+        for checks in (self.local.checks, self.wide):
+            for check in checks:
+                if not check.passes(row):
+                    return check.reason
+        return ""
+
+    def diagnose(self) -> Diagnosis:
+        nodes = self._cluster.nodes
+        total, evictable = len(nodes.records), np.zeros(nodes.size, bool)
+        if refusal := self.refusal:
+            prefix = f"0/{total} nodes are available: " if refusal.reason == "Unschedulable" else ""
+            return Diagnosis(Wait(refusal.reason, f"{prefix}{refusal}."), {refusal.cure}, evictable)
+        if not total or self.local is None:
+            return Diagnosis(Wait("Unschedulable", "no nodes available to schedule pods"), set(), evictable)
+        reasons: Counter[str] = Counter()
+        cures: set[Change] = set()
+        asked = remaining = evictable = nodes.present
+        for check in (*self.local.checks, *self.wide):
+            if not check.also:
+                asked = remaining
+            refused = asked & ~check.passes(ALL)
+            if count := int(np.count_nonzero(refused)):
+                reasons[check.reason] += count
+                cures.add(check.cure)
+                remaining = remaining & ~refused
+                curable = check.evictable() if callable(check.evictable) else check.evictable
+                evictable = evictable & (~refused | curable)
+        return Diagnosis(Wait("Unschedulable", summary(total, reasons)), cures, evictable)
+
+
+class Fits:
+    """A bounded cache of prepared rules. Ask again after each change to the cluster: that is cheap."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self._by_twin: dict[Hashable, Fit] = {}
+        self._by_shape: dict[str, ShapeFit] = {}
+        self._generation = self._revision = -1
+
+    def of(self, pod: Pod) -> Fit:
+        key = twin_key(pod)
+        if self._revision == self.cluster.revision and (fit := self._by_twin.get(key)):
+            return fit
+        self.cluster.trim_caches()
+        if self._revision != self.cluster.revision or len(self._by_twin) >= MAX_FITS:
+            self._revision = self.cluster.revision
+            self._by_twin.clear()
+        fit = self._by_twin[key] = Fit(self, pod)
+        return fit
+
+    def of_shape(self, shape_id: str) -> ShapeFit:
+        if self._generation != self.cluster.generation or len(self._by_shape) >= MAX_FITS:
+            self._generation = self.cluster.generation
+            self._by_shape.clear()
+        if not (fit := self._by_shape.get(shape_id)):
+            fit = self._by_shape[shape_id] = ShapeFit(self.cluster, shape_id)
+        return fit

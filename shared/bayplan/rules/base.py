@@ -1,0 +1,53 @@
+"""What a rule is. A rule prepares closures once; they then answer for one row, some rows or all."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bayplan.cluster.columns import Floats, Ints, Mask, Rows, Values
+from bayplan.cluster.news import Change
+from bayplan.cluster.state import Cluster
+from bayplan.model.facts import Pod
+from bayplan.model.shape import Shape
+
+
+class Check(NamedTuple):
+    reason: str  # Counted in the pod's message for each node that this check is the first to refuse.
+    passes: Callable[[Rows], Values]
+    cure: Change = Change.NODES
+    evictable: bool | Callable[[], Mask] = False  # Whether, or where, evicting from the node could help.
+    also: bool = False  # Counted even for nodes that the check before it refused.
+
+
+def only(reason: str, allowed: Mask, cure: Change = Change.NODES) -> Check:
+    """A check that is decided already."""
+    return Check(reason, allowed.__getitem__, cure)
+
+
+class RefusedError(Exception):
+    """Raised while preparing checks: no node can take the pod, for a reason that is not about nodes."""
+
+    def __init__(self, message: str, cure: Change = Change.NODES, reason: str = "Unschedulable") -> None:
+        super().__init__(message)
+        self.cure = cure
+        self.reason = reason
+
+
+# Weighted points for rows, each judged alone.
+LoadScore = Callable[[Rows], Values]
+# Weighted points for the feasible rows, judged against each other.
+Preference = Callable[[Ints], Floats]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The parts of one scheduling feature. Each yields nothing for a pod that does not use it.
+
+    Shape parts may read only the row they are asked about, and must stay right until `Cluster.generation`
+    changes. Pod parts may read anything that twins share, and must stay right until `Cluster.revision` does.
+    """
+
+    shape_checks: Callable[[Cluster, Shape], Iterable[Check]] | None = None
+    load_scores: Callable[[Cluster, Shape], Iterable[LoadScore]] | None = None
+    pod_checks: Callable[[Cluster, Pod, Shape], Iterable[Check]] | None = None
+    preferences: Callable[[Cluster, Pod, Shape], Iterable[Preference]] | None = None

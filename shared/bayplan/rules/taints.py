@@ -1,0 +1,56 @@
+"""Taints: hard ones need a toleration, and soft ones count against a node."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayplan.cluster.columns import Floats, Ints, Mask
+from bayplan.cluster.state import Cluster
+from bayplan.model.facts import Pod
+from bayplan.model.shape import Shape, Taint
+from bayplan.rules.base import Check, Preference, Rule, only
+
+WEIGHT = 3
+
+
+def tolerated(cluster: Cluster, shape: Shape) -> Mask | None:
+    """Return the nodes whose hard taints are all tolerated, or None if that is all of them."""
+
+    def build() -> Mask | None:
+        counts = _untolerated(cluster, shape, ("NoSchedule", "NoExecute"))
+        return None if counts is None else counts == 0
+
+    return cluster.memo(("hard taints", shape.tolerations), build)
+
+
+def _untolerated(cluster: Cluster, shape: Shape, effects: tuple[str, ...]) -> Ints | None:
+    def count(taints: tuple[Taint, ...] | None) -> int:
+        return sum(
+            taint.effect in effects and not any(toleration.covers(taint) for toleration in shape.tolerations)
+            for taint in taints or ()
+        )
+
+    counts = cluster.nodes.taints.map(count)
+    return counts if counts.any() else None
+
+
+def _checks(cluster: Cluster, shape: Shape) -> Iterator[Check]:
+    if (allowed := tolerated(cluster, shape)) is not None:
+        yield only("node(s) had untolerated taint(s)", allowed)
+
+
+def _preferences(cluster: Cluster, _: Pod, shape: Shape) -> Iterator[Preference]:
+    key = ("soft taints", shape.tolerations)
+    counts = cluster.memo(key, lambda: _untolerated(cluster, shape, ("PreferNoSchedule",)))
+    if counts is None:
+        return
+
+    def score(rows: Ints) -> Floats:
+        raw = counts.take(rows)
+        points: Floats = WEIGHT * (100 - np.floor(100 * raw / max(raw.max(), 1)))
+        return points
+
+    yield score
+
+
+RULE = Rule(shape_checks=_checks, preferences=_preferences)

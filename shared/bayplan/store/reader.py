@@ -1,0 +1,108 @@
+"""Reading the state: a consistent snapshot, then every later entry exactly once and in order."""
+
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from typing import Any
+
+import msgspec
+from redis.asyncio import Redis
+
+from bayplan.cluster.state import BrokenRecordsError
+from bayplan.model.changes import TABLES, Changes
+from bayplan.store import keys
+from bayplan.store.epochs import StartOverError, current_position, end_epoch
+
+_ENTRIES_PER_READ = 64
+_RECORDS_PER_SCAN = 2000
+
+_decode = msgspec.json.Decoder(Changes).decode
+
+StreamEntries = list[tuple[bytes, dict[bytes, bytes]]]
+
+
+class LogReader:
+    def __init__(self, redis: Redis, epoch: str, position: int) -> None:
+        self.epoch = epoch
+        self.position = position
+        self.caught_up = False  # As of the last read.
+        self._redis = redis
+
+    @classmethod
+    async def open(cls, redis: Redis) -> "LogReader | None":
+        """Start at the end of the log. Return None if no ingester has begun an epoch."""
+        epoch, position, _ = await current_position(redis)
+        return cls(redis, epoch, position) if epoch else None
+
+    async def snapshot(self, tables: Collection[str] = TABLES) -> Changes:
+        """Return these tables as of `position`, which it advances.
+
+        Pages are read at different moments. Entries are whole-record puts and deletes, so replaying all
+        that were written meanwhile mends the tear.
+        """
+        state, meanwhile = Changes(), Changes()
+        page: Any
+        for name in tables:
+            cursor = -1
+            while cursor:
+                cursor, page = await self._redis.hscan(
+                    keys.table(name), max(cursor, 0), count=_RECORDS_PER_SCAN
+                )
+                records = {key.decode(): msgspec.Raw(value) for key, value in page.items()}
+                state.merge(_decode(msgspec.json.encode({name: records})))
+                if cursor:
+                    await self.catch_up(meanwhile)  # Now, before the log is trimmed past us.
+        await self.catch_up(meanwhile)
+        await self._check_epoch()
+        for name in tables:
+            table = state.table(name)
+            for key, record in meanwhile.table(name).items():
+                if record is None:
+                    table.pop(key, None)
+                else:
+                    table[key] = record
+        return state
+
+    async def read(self, wait: float = 0.0) -> list[Changes]:
+        """Return the next entries, waiting up to `wait` seconds for the first."""
+        return (await self.read_with({}, wait))[0]
+
+    async def read_with(
+        self, other_streams: dict[str, bytes], wait: float, skip_writer: str = ""
+    ) -> tuple[list[Changes], dict[bytes, StreamEntries]]:
+        """Like `read`, but read other streams at the same instant, and leave out one writer's entries."""
+        streams: dict[Any, Any] = {keys.LOG: f"{self.position}-0", **other_streams}
+        reply: Any = await self._redis.xread(streams, _ENTRIES_PER_READ, int(wait * 1000) or None)
+        found: dict[bytes, StreamEntries] = dict(reply)
+        entries = found.pop(keys.LOG.encode(), [])
+        if wait and not reply:
+            await self._check_epoch()
+        changes = []
+        for entry_id, fields in entries:
+            if fields.get(b"epoch") != self.epoch.encode():
+                raise StartOverError("a new epoch began")
+            if entry_id != b"%d-0" % (self.position + 1):
+                raise StartOverError("the log was trimmed past this reader")
+            self.position += 1
+            if fields[b"by"] != skip_writer.encode():
+                changes.append(_decode(fields[b"changes"]))
+        self.caught_up = len(entries) < _ENTRIES_PER_READ
+        return changes, found
+
+    @asynccontextmanager
+    async def rebuilding_if_broken(self) -> AsyncIterator[None]:
+        """Redis is a cache. If its records make no sense, have it rebuilt rather than decide on a guess."""
+        try:
+            yield
+        except (msgspec.DecodeError, UnicodeDecodeError, BrokenRecordsError) as error:
+            await end_epoch(self._redis, self.epoch)
+            raise StartOverError(f"Redis holds a broken record and will be rebuilt: {error}") from error
+
+    async def catch_up(self, into: Changes) -> None:
+        self.caught_up = False
+        while not self.caught_up:
+            for changes in await self.read():
+                into.merge(changes)
+
+    async def _check_epoch(self) -> None:
+        if (await current_position(self._redis)).epoch != self.epoch:
+            raise StartOverError("the epoch ended")
