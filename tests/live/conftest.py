@@ -1,0 +1,57 @@
+import pytest
+import yaml
+from aiohttp import web
+
+from bayplan.model.errors import BayplanError
+
+
+class WatchGate:
+    """A proxy to the real API server that can hold back a pod's watch events. Lists stay true."""
+
+    def __init__(self, client):
+        self._client = client
+        self._hidden = set()
+
+    def hide(self, name):
+        self._hidden.add(f'"name":"{name}"'.encode())
+
+    async def forward(self, request):
+        if "watch" not in request.query:
+            body = await request.json() if request.can_read_body else None
+            reply = await self._client.send(request.method, request.raw_path, body)
+            return web.Response(status=reply.status, body=reply.body)
+        response = web.StreamResponse()
+        await response.prepare(request)
+        partial = b""
+        try:
+            async with self._client.stream(request.raw_path, silence=300) as chunks:
+                async for chunk in chunks:
+                    *lines, partial = (partial + chunk).split(b"\n")
+                    for line in lines:
+                        if not any(name in line for name in self._hidden):
+                            await response.write(line + b"\n")
+        except BayplanError:
+            pass
+        return response
+
+
+@pytest.fixture
+def watch_gate(api, scratch):
+    gate = WatchGate(api.client)
+
+    async def start():
+        runner = web.ServerRunner(web.Server(gate.forward, handler_cancellation=True), shutdown_timeout=0.1)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        return runner
+
+    runner = api.run(start())
+    gate.kubeconfig = scratch / "gate.kubeconfig"
+    config = {
+        "clusters": [{"name": "gate", "cluster": {"server": f"http://127.0.0.1:{runner.addresses[0][1]}"}}],
+        "contexts": [{"name": "gate", "context": {"cluster": "gate"}}],
+        "current-context": "gate",
+    }
+    gate.kubeconfig.write_text(yaml.safe_dump(config))
+    yield gate
+    api.run(runner.cleanup())
