@@ -61,6 +61,7 @@ class ControlPlane:
         self._requested_port = port
         self._daemons: dict[str, Daemon] = {}
         self.kubeconfig = self._directory / "kubeconfig"
+        self.etcd_socket = self._private / _ETCD_SOCKET
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
@@ -148,10 +149,7 @@ class ControlPlane:
             f"--listen-peer-urls={_ETCD_PEER_URL}",
             f"--initial-advertise-peer-urls={_ETCD_PEER_URL}",
             f"--initial-cluster=default={_ETCD_PEER_URL}",
-            # A lone member still waits out an election.
-            "--heartbeat-interval=20",
-            "--election-timeout=100",
-        ).wait_until((self._private / _ETCD_SOCKET).exists, _POLL_INTERVAL)
+        ).wait_until(self.etcd_socket.exists, _POLL_INTERVAL)
 
     def _start_controllers(self, port: int) -> None:
         kubeconfig = self._credentials.write_kubeconfig(
