@@ -1,7 +1,7 @@
 """Time a run without taking the cores from it.
 
 Watching every pod would cost the API server as much as a second scheduler does. Instead the observer
-notes etcd's revision twenty times a second. An object's resourceVersion is the revision of its last
+notes etcd's revision ten times a second. An object's resourceVersion is the revision of its last
 write, so afterwards the notes tell when any pod was bound or any event written, at most one interval late.
 """
 
@@ -13,14 +13,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import aiohttp
 import psutil
 
-from bayplan.kube.client import KubeClient
-
-INTERVAL = 0.05
-_SAMPLES_PER_CENSUS = 20
-# Nothing of this kind exists, and an empty list still carries the current revision.
-_EMPTY_LIST = "/api/v1/namespaces/default/podtemplates?limit=1"
+INTERVAL = 0.1
+_SAMPLES_PER_CENSUS = 10
+# Every reply carries the current revision, even one about a key that does not exist.
+_ABSENT_KEY = b'{"key": "AA==", "serializable": true}'
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 _PAGE_SIZE = os.sysconf("SC_PAGE_SIZE")
 
@@ -34,12 +33,24 @@ class Sample(NamedTuple):
     seconds: float
     revision: int
     usage: dict[int, Usage]  # By process id.
+    machine_cpu_seconds: float
+
+    @property
+    def unrelated_cpu_seconds(self) -> float:
+        """Spent outside the observed processes. Much of it means that the run was disturbed."""
+        return max(0.0, self.machine_cpu_seconds - sum(each.cpu_seconds for each in self.usage.values()))
+
+
+def connect_to_etcd(socket: Path) -> aiohttp.ClientSession:
+    """Asking etcd costs less than half as much as asking the API server."""
+    connector = aiohttp.UnixConnector(str(socket))
+    return aiohttp.ClientSession("http://localhost", connector=connector, raise_for_status=True)
 
 
 class Observer:
-    def __init__(self, client: KubeClient, bystanders: dict[str, int]) -> None:
+    def __init__(self, etcd: aiohttp.ClientSession, bystanders: dict[str, int]) -> None:
         """`bystanders` are processes that run already. Only their CPU time after `start` counts."""
-        self._client = client
+        self._etcd = etcd
         self.names = {pid: name for name, pid in bystanders.items()}
         self.samples: list[Sample] = []
         self._usage: dict[int, Usage] = {}
@@ -48,8 +59,9 @@ class Observer:
         """Start the clock. Start the contender next."""
         revision = await self._revision()
         self._cpu_before = {pid: _read_usage(pid).cpu_seconds for pid in self.names}
+        self._machine_cpu_before = _machine_cpu_seconds()
         self._started_at = time.monotonic()
-        self.samples.append(Sample(0.0, revision, {}))
+        self.samples.append(Sample(0.0, revision, {}, 0.0))
 
     async def sample(self, contender: int) -> Sample:
         await asyncio.sleep(INTERVAL)
@@ -62,7 +74,8 @@ class Observer:
                 cpu, memory = _read_usage(pid)
                 peak = max(memory, self._usage[pid].peak_bytes) if pid in self._usage else memory
                 self._usage[pid] = Usage(cpu - self._cpu_before.get(pid, 0.0), peak)
-        self.samples.append(Sample(seconds, revision, dict(self._usage)))
+        machine_cpu = _machine_cpu_seconds() - self._machine_cpu_before
+        self.samples.append(Sample(seconds, revision, dict(self._usage), machine_cpu))
         return self.samples[-1]
 
     def sample_at(self, revision: int) -> Sample:
@@ -75,7 +88,8 @@ class Observer:
         return now.revision - then.revision
 
     async def _revision(self) -> int:
-        return int((await self._client.call("GET", _EMPTY_LIST)).json()["metadata"]["resourceVersion"])
+        async with self._etcd.post("/v3/kv/range", data=_ABSENT_KEY) as reply:
+            return int((await reply.json())["header"]["revision"])
 
     def _take_census(self, contender: int) -> None:
         root = psutil.Process(contender)
@@ -88,6 +102,11 @@ def _title(process: psutil.Process) -> str:
     """Bayplan's services say in their title which one they are."""
     words = " ".join(process.cmdline()).split()
     return " ".join(words[:2]) if words[:1] == ["bayplan"] else str(process.name())
+
+
+def _machine_cpu_seconds() -> float:
+    times = psutil.cpu_times()
+    return float(times.user + times.nice + times.system + times.steal)
 
 
 def _read_usage(pid: int) -> Usage:

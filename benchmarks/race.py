@@ -14,7 +14,7 @@ from bayplan.sandbox.control_plane import ControlPlane
 from bayplan.sandbox.daemon import Daemon
 from bayplan.sandbox.nodes import create_all
 from benchmarks.contenders import CONTENDERS, Setting
-from benchmarks.observer import Observer, Usage
+from benchmarks.observer import Observer, Usage, connect_to_etcd
 from benchmarks.verification import Manifest
 from benchmarks.workloads import NAMESPACE, Cluster, Workload
 
@@ -34,6 +34,7 @@ class Result(NamedTuple):
     pods: int
     seconds: float
     processes: list[tuple[str, Usage]]  # Up to the last binding.
+    unrelated_cpu_seconds: float
     events: int
     last_event_seconds: float | None
 
@@ -51,9 +52,9 @@ def race(contender: str, workload: Workload, cluster: Cluster, workers: int, dir
 async def _race(contender: str, workload: Workload, setting: Setting, plane: ControlPlane) -> Result:
     scheduler_name, prepare = CONTENDERS[contender]
     command = prepare(setting)
-    async with KubeClient(str(plane.kubeconfig), None) as client:
+    async with KubeClient(str(plane.kubeconfig), None) as client, connect_to_etcd(plane.etcd_socket) as etcd:
         await _populate(client, setting.cluster, scheduler_name)
-        observer = Observer(client, {**plane.pids, "observer": os.getpid()})
+        observer = Observer(etcd, {**plane.pids, "observer": os.getpid()})
         await observer.start()
         daemon = Daemon(command, setting.directory / f"{contender}.log")
         try:
@@ -73,6 +74,7 @@ async def _race(contender: str, workload: Workload, setting: Setting, plane: Con
         len(pods),
         finish.seconds,
         [(observer.names[pid], usage) for pid, usage in finish.usage.items()],
+        finish.unrelated_cpu_seconds,
         len(events),
         observer.sample_at(_last_write(events)).seconds if events else None,
     )

@@ -16,6 +16,7 @@ def process_table(result: Result) -> Table:
         table.add_row(
             name, f"{usage.cpu_seconds * 1000 / result.pods:.3f}", f"{usage.peak_bytes / 2**20:,.0f}"
         )
+    table.add_row("rest of the machine", f"{result.unrelated_cpu_seconds * 1000 / result.pods:.3f}", "-")
     return table
 
 
