@@ -101,7 +101,9 @@ class Observer:
 def _title(process: psutil.Process) -> str:
     """Bayplan's services say in their title which one they are."""
     words = " ".join(process.cmdline()).split()
-    return " ".join(words[:2]) if words[:1] == ["bayplan"] else str(process.name())
+    if words[:1] == ["bayplan"]:
+        return " ".join(words[:2])
+    return str(process.name()).partition(":")[0]  # RQ retitles its workers "rq:worker:<id>: <state>".
 
 
 def _machine_cpu_seconds() -> float:
