@@ -80,3 +80,12 @@ def spread(key, extra=None, **labels):
 def plural(kind):
     name = kind.lower()
     return name[:-1] + "ies" if name.endswith("y") else name + ("es" if name.endswith("s") else "s")
+
+
+def budget(name, allowed, disrupted=(), **labels):
+    status = {
+        "disruptionsAllowed": allowed,
+        "disruptedPods": dict.fromkeys(disrupted, "2027-01-01T00:00:00Z"),
+    }
+    spec = {"maxUnavailable": 1, "selector": {"matchLabels": labels}}
+    return resource("policy/v1", "PodDisruptionBudget", name, "default", spec=spec, status=status)

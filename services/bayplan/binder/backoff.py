@@ -1,4 +1,4 @@
-"""Backoff: a pod whose write the API server refused gives up its room and sits out, so others can go."""
+"""Backoff: a pod that the API server refused to bind or to evict sits out, so that others get a turn."""
 
 import time
 
@@ -21,8 +21,11 @@ class Backoffs:
 
     def start(self, uid: str, error: str) -> None:
         failures = self._failures[uid] = self._failures.get(uid, 0) + 1
-        self._ends[uid] = time.monotonic() + backoff_seconds(failures)
-        self._journal.decide("assumed", uid, None)
+        self.spare(uid, error, backoff_seconds(failures))
+
+    def spare(self, uid: str, error: str, seconds: float) -> None:
+        """Neither place nor evict the pod for that long."""
+        self._ends[uid] = time.monotonic() + seconds
         self._journal.decide("backoffs", uid, Backoff(error))
 
     def forget(self, uid: str) -> None:

@@ -13,13 +13,16 @@ from dataclasses import dataclass
 
 from bayplan.binder.backoff import Backoffs, backoff_seconds
 from bayplan.binder.journal import Journal
+from bayplan.binder.preparation import Preparation
 from bayplan.binder.reporter import Reporter
 from bayplan.kube import writes
 from bayplan.kube.client import KubeClient
 from bayplan.kube.lease import Lease
+from bayplan.model.decisions import Assumption
 from bayplan.model.errors import BayplanError
 from bayplan.model.facts import Pod, Wait
 from bayplan.runtime import metrics
+from bayplan.runtime.background import Background
 from bayplan.runtime.service import race
 
 log = logging.getLogger(__name__)
@@ -33,7 +36,7 @@ _NOT_RUN = (401, 429)  # The server turned the request away without looking at t
 class _Bind:
     uid: str
     pod: Pod
-    node: str
+    assumption: Assumption
     may_have_landed: bool
     failures: int = 0
     succeeded: bool = False
@@ -41,13 +44,21 @@ class _Bind:
 
 class Binds:
     def __init__(
-        self, client: KubeClient, lease: Lease, journal: Journal, reporter: Reporter, backoffs: Backoffs
+        self,
+        client: KubeClient,
+        lease: Lease,
+        journal: Journal,
+        reporter: Reporter,
+        backoffs: Backoffs,
+        preparation: Preparation,
     ) -> None:
         self._client = client
         self._lease = lease
         self._journal = journal
         self._reporter = reporter
         self._backoffs = backoffs
+        self._preparation = preparation
+        self._slow_work = Background()
         self._live: dict[str, _Bind] = {}
         self._queue: asyncio.PriorityQueue[tuple[int, int, _Bind]] = asyncio.PriorityQueue()
         self._queued_at: dict[int, int] = {}  # How many binds of each priority are queued.
@@ -60,7 +71,9 @@ class Binds:
 
     @property
     def in_doubt(self) -> bool:
-        return any(bind.may_have_landed and not bind.succeeded for bind in self._live.values())
+        return bool(self._slow_work) or any(
+            b.may_have_landed and not b.succeeded for b in self._live.values()
+        )
 
     def start(self, uid: str, *, inherited: bool = False) -> None:
         cluster = self._journal.cluster
@@ -69,11 +82,20 @@ class Binds:
             and (pod := cluster.pods.get(uid))
             and uid not in self._live
         ):
-            bind = self._live[uid] = _Bind(uid, pod, assumption.node, may_have_landed=inherited)
-            self._enqueue(bind)
+            bind = self._live[uid] = _Bind(uid, pod, assumption, may_have_landed=inherited)
+            if assumption.volumes or assumption.devices:
+                self._slow_work.start(uid, self._prepare(bind))
+            else:
+                self._enqueue(bind)
+
+    def release_devices(self, uid: str, claims: list[str]) -> None:
+        """Free the claims of a waiting pod that are allocated where it cannot run."""
+        if uid not in self._slow_work:
+            self._slow_work.start(uid, self._preparation.release_devices(uid, claims))
 
     def forget(self, uid: str) -> None:
         self._live.pop(uid, None)
+        self._slow_work.cancel(uid)
 
     def busy_at(self, was_busy_at: int | None) -> int | None:
         """Return the highest priority that has about a second of binds queued at or above it."""
@@ -89,10 +111,26 @@ class Binds:
         return None
 
     async def run(self) -> None:
-        await race(*(self._send_forever() for _ in range(SENDERS)))
+        await race(self._slow_work.run(), *(self._send_forever() for _ in range(SENDERS)))
 
     async def drain(self) -> None:
         await self._queue.join()
+
+    async def _prepare(self, bind: _Bind) -> None:
+        try:
+            await self._preparation.prepare(bind.uid, bind.pod, bind.assumption)
+        except BayplanError as error:
+            # No binding was sent, by us or by a binder before us: it would have had to get past this.
+            self._reporter.show(bind.uid, Wait("SchedulerError", str(error)))
+            await self._release(bind, str(error))
+        else:
+            self._enqueue(bind)
+
+    async def _release(self, bind: _Bind, error: str) -> None:
+        await self._preparation.release_devices(bind.uid, [claim for claim, _ in bind.assumption.devices])
+        del self._live[bind.uid]
+        self._journal.decide("assumed", bind.uid, None)
+        self._backoffs.start(bind.uid, error)
 
     def _enqueue(self, bind: _Bind) -> None:
         priority = bind.pod.priority
@@ -116,7 +154,7 @@ class Binds:
         await self._lease.until_trusted()
         earlier_doubt, bind.may_have_landed = bind.may_have_landed, True
         try:
-            reply = await writes.bind(self._client, bind.uid, bind.pod, bind.node)
+            reply = await writes.bind(self._client, bind.uid, bind.pod, bind.assumption.node)
         except BayplanError as error:
             return self._failed(bind, str(error))
         if reply.ok:
@@ -132,8 +170,7 @@ class Binds:
             if bind.may_have_landed:
                 asyncio.get_running_loop().call_later(pause, self._enqueue, bind)
             else:
-                self.forget(bind.uid)
-                self._backoffs.start(bind.uid, reply.message)
+                self._slow_work.start(bind.uid, self._release(bind, reply.message))
         return 0
 
     def _failed(self, bind: _Bind, cause: str) -> float:

@@ -1,23 +1,30 @@
 """The judge: turns plans into decisions, and retires decisions that the facts have overtaken."""
 
+import time
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
 
 from bayplan.binder.backoff import Backoffs
 from bayplan.binder.binds import Binds
+from bayplan.binder.evictor import Evictor
 from bayplan.binder.journal import Journal
 from bayplan.binder.reporter import Reporter
 from bayplan.cluster.state import Cluster
-from bayplan.model.decisions import Plan, Verdict
+from bayplan.model.decisions import Eviction, Hold, Plan, Report, Verdict
 from bayplan.planning.fit import Fits
 from bayplan.planning.recheck import recheck
+from bayplan.rules.devices import ALLOCATED_ELSEWHERE, idle_claims
 from bayplan.runtime import metrics
 
 
 class Judge:
-    def __init__(self, journal: Journal, binds: Binds, reporter: Reporter, backoffs: Backoffs) -> None:
+    def __init__(
+        self, journal: Journal, binds: Binds, evictor: Evictor, reporter: Reporter, backoffs: Backoffs
+    ) -> None:
         self._journal = journal
         self._binds = binds
+        self._evictor = evictor
         self._reporter = reporter
         self._backoffs = backoffs
         self._fits = Fits(journal.cluster)
@@ -27,20 +34,36 @@ class Judge:
         gone = self._journal.cluster.pods.keys() - cluster.pods.keys()
         self._journal.move_to(cluster, keep_its_decisions=inherit)
         self._fits = Fits(cluster)
-        self.notice([*gone, *cluster.assumed])
+        self.notice([*gone, *cluster.assumed, *cluster.holds])
         if inherit:
             for uid in cluster.assumed:
                 self._journal.once_logged(partial(self._binds.start, uid, inherited=True))
+            self._carry_out(cluster.holds, cluster.evictions)
+
+    def rebuild_holds(self) -> None:
+        """Without the last binder's records, nominations say what it was holding."""
+        cluster = self._journal.cluster
+        for uid, pod in cluster.pods.items():
+            if pod.nominated in cluster.nodes.records and cluster.unplaced(uid):
+                self._journal.decide("holds", uid, Hold(pod.nominated))
+        self._carry_out(cluster.holds, {})
 
     def judge(self, plan: Plan) -> None:
-        outcome = recheck(self._fits, plan.placements, self._journal.decide)
-        for uid in outcome.accepted:
-            self._reporter.forget(uid)
-            self._journal.once_logged(partial(self._binds.start, uid))
+        evictions: dict[str, Eviction] = {}
+
+        def decide(table: str, key: str, record: object) -> None:
+            self._journal.decide(table, key, record)
+            if isinstance(record, Eviction):
+                evictions[key] = record
+
+        outcome = recheck(self._fits, plan.placements, time.time(), decide)
+        for placement in outcome.accepted:
+            self._reporter.forget(placement.uid)
+            if placement.action == "bind":
+                self._journal.once_logged(partial(self._binds.start, placement.uid))
+        self._carry_out([each.uid for each in outcome.accepted if each.action == "hold"], evictions)
         for report in plan.reports:
-            for uid in report.uids:
-                if self._journal.cluster.plannable(uid):
-                    self._reporter.show(uid, report.wait)
+            self._pass_on(report)
         verdict = Verdict(plan.number, len(outcome.accepted), outcome.refusal)
         self._journal.decide("verdicts", plan.worker, verdict)
         metrics.PLANS.labels("refused" if outcome.refusal else "accepted").inc()
@@ -53,6 +76,8 @@ class Judge:
                 continue
             self._reporter.forget(uid)
             self._backoffs.forget(uid)
+            if uid in cluster.holds:
+                self._journal.decide_lazily("holds", uid, None)
             if assumption := cluster.assumed.get(uid):
                 self._binds.forget(uid)
                 self._journal.decide_lazily("assumed", uid, None)
@@ -60,3 +85,24 @@ class Judge:
                     metrics.PODS_BOUND.inc()
                     note = f"Successfully assigned {pod.full_name} to {pod.node}"
                     self._reporter.event(uid, pod, "Normal", "Scheduled", "Binding", note)
+
+    def drop_disowned_holds(self) -> None:
+        """No worker looks after a pod whose scheduler name has left the config."""
+        cluster = self._journal.cluster
+        for uid in [uid for uid in cluster.holds if not cluster.unplaced(uid)]:
+            self._journal.decide("holds", uid, None)
+
+    def _carry_out(self, claimants: Iterable[str], evictions: dict[str, Eviction]) -> None:
+        victims: defaultdict[str, list[str]] = defaultdict(list, {uid: [] for uid in claimants})
+        for uid, eviction in evictions.items():
+            victims[eviction.claimant].append(uid)
+        for claimant, own in victims.items():
+            self._journal.once_logged(partial(self._evictor.start, claimant, own))
+
+    def _pass_on(self, report: Report) -> None:
+        cluster = self._journal.cluster
+        for uid in report.uids:
+            if (pod := cluster.plannable(uid)) and uid not in cluster.holds:
+                self._reporter.show(uid, report.wait)
+                if ALLOCATED_ELSEWHERE in report.wait.message and (idle := idle_claims(cluster, uid, pod)):
+                    self._binds.release_devices(uid, idle)

@@ -40,12 +40,12 @@ class Reporter:
         self._work = asyncio.Event()
 
     def show(self, uid: str, wait: Wait) -> None:
-        """Make this the pod's condition, unless it is bound first."""
+        """Make this the pod's condition and clear its nomination, unless it is placed first."""
         if (pod := self._journal.cluster.pods.get(uid)) is None or pod.node:
             return
-        is_rewrite = pod.shown is not None and pod.shown.reason == wait.reason
+        is_rewrite = pod.shown is not None and pod.shown.reason == wait.reason and not pod.nominated
         (self._new_reasons if is_rewrite else self._new_messages).pop(uid, None)
-        if pod.shown == wait and uid not in self._writing:
+        if is_rewrite and pod.shown == wait and uid not in self._writing:
             self._new_messages.pop(uid, None)
         else:
             (self._new_messages if is_rewrite else self._new_reasons)[uid] = wait
@@ -107,7 +107,8 @@ class Reporter:
         return True
 
     async def _write_condition(self, uid: str, wait: Wait) -> float:
-        if (pod := self._journal.cluster.pods.get(uid)) is None or pod.node:
+        cluster = self._journal.cluster
+        if (pod := cluster.pods.get(uid)) is None or pod.node or uid in cluster.holds:
             return 0
         self._writing[uid] = wait
         reply = await self._attempt("condition", writes.show_wait(self._client, uid, pod, wait))

@@ -9,10 +9,13 @@ from redis.asyncio import Redis
 
 from bayplan.binder.backoff import Backoffs
 from bayplan.binder.binds import Binds
+from bayplan.binder.evictor import Evictor
 from bayplan.binder.journal import Journal
 from bayplan.binder.judge import Judge
+from bayplan.binder.preparation import Preparation
 from bayplan.binder.reporter import Reporter
 from bayplan.binder.roster import Roster
+from bayplan.binder.slow_calls import SlowCalls
 from bayplan.cluster.state import Cluster
 from bayplan.kube.client import KubeClient
 from bayplan.kube.lease import Lease, Term
@@ -43,12 +46,14 @@ class BinderTerm:
         self._has_ruled = False  # From then on, this process knows every decision that matters.
         self._stopping = False
         self._writer: LogWriter | None = None
-        self._journal = Journal()
         self._roster = Roster(redis)
-        self._backoffs = Backoffs(self._journal)
-        self._reporter = Reporter(client, lease, self._journal, service.identity)
-        self._binds = Binds(client, lease, self._journal, self._reporter, self._backoffs)
-        self._judge = Judge(self._journal, self._binds, self._reporter, self._backoffs)
+        self._journal = journal = Journal()
+        self._backoffs = backoffs = Backoffs(journal)
+        self._reporter = reporter = Reporter(client, lease, journal, service.identity)
+        slow_calls = SlowCalls(client, lease)
+        self._binds = Binds(client, lease, journal, reporter, backoffs, Preparation(slow_calls, journal))
+        self._evictor = Evictor(slow_calls, journal, reporter, backoffs)
+        self._judge = Judge(journal, self._binds, self._evictor, reporter, backoffs)
 
     async def serve(self) -> None:
         """Return when the Lease is lost. When cancelled, finish what is in flight and hand over."""
@@ -57,6 +62,7 @@ class BinderTerm:
             race(
                 self._lease.keep(),
                 binds.run(),
+                self._evictor.tasks.run(),
                 reporter.run(lambda: binds.busy),
                 self._service.persist(self._attach),
             )
@@ -67,16 +73,17 @@ class BinderTerm:
             self._stopping = True
             await on_the_way_out(binds.drain(), _DRAIN_SECONDS)
             await on_the_way_out(reporter.drain(), _DRAIN_SECONDS)
+            is_settled = not binds.in_doubt and not self._evictor.tasks
             work.cancel()
             await asyncio.wait([work])
-            await self._hand_over()
+            await self._hand_over(is_settled)
             raise
 
-    async def _hand_over(self) -> None:
+    async def _hand_over(self, is_settled: bool) -> None:
         if self._writer:
             await on_the_way_out(self._writer.resign())
         # A released Lease tells the successor that no write is in doubt, our predecessor's included.
-        if not self._binds.in_doubt and (self._has_ruled or not self._seconds_in_doubt()):
+        if is_settled and (self._has_ruled or not self._seconds_in_doubt()):
             await on_the_way_out(self._lease.release(), _DRAIN_SECONDS)
 
     def _seconds_in_doubt(self) -> float:
@@ -91,10 +98,7 @@ class BinderTerm:
         writer = self._writer = LogWriter(self._redis, "binder", self._service.identity)
         await writer.campaign(force=True)
         async with reader.rebuilding_if_broken():
-            await self._take_over(reader)
-            await discard_plans(self._redis)
-            control = Control(self._service.identity, self._term.number, attachment=writer.token)
-            self._journal.decide("control", CURRENT, await self._with_settings(control))
+            await self._take_over(reader, writer)
             log.info("binding", extra={"epoch": reader.epoch, "term": self._term.number})
             await race(
                 self._judge_plans(reader, writer),
@@ -102,7 +106,7 @@ class BinderTerm:
                 self._tick(writer),
             )
 
-    async def _take_over(self, reader: LogReader) -> None:
+    async def _take_over(self, reader: LogReader, writer: LogWriter) -> None:
         cluster = Cluster()
         await load(reader, cluster.apply)
         await self._until_synced(reader, cluster, relist=0)
@@ -114,7 +118,12 @@ class BinderTerm:
             log.info("no records of the last binder; waiting for a fresh list")
             await asyncio.sleep(self._seconds_in_doubt())
             await self._until_synced(reader, cluster, await request_relist(self._redis))
+        await discard_plans(self._redis)
+        control = await self._with_settings(Control(self._service.identity, self._term.number, writer.token))
         self._judge.move_to(cluster, inherit=inherit)
+        self._journal.decide("control", CURRENT, control)
+        if not (self._has_ruled or inherit):
+            self._judge.rebuild_holds()
         self._has_ruled = True
 
     async def _until_synced(self, reader: LogReader, cluster: Cluster, relist: int) -> None:
@@ -156,6 +165,8 @@ class BinderTerm:
             for worker in cluster.verdicts.keys() - set(cluster.control.workers):
                 self._journal.decide_lazily("verdicts", worker, None)
             self._backoffs.end_those_due()
+            self._evictor.retire_settled()
+            self._judge.drop_disowned_holds()
             self._journal.flush()
 
     async def _with_settings(self, control: Control) -> Control:

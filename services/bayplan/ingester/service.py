@@ -10,7 +10,7 @@ from redis.asyncio import Redis
 from bayplan.ingester.ledger import FACT_TABLES, Ledger
 from bayplan.kube.client import ApiError, KubeClient
 from bayplan.kube.kinds import KINDS, Kind
-from bayplan.kube.watch import EXPIRED, list_pages, watch_events
+from bayplan.kube.watch import EXPIRED, watch_events
 from bayplan.model.changes import CURRENT
 from bayplan.model.errors import BayplanError
 from bayplan.model.facts import Sync
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 MAX_BATCH = 1000
 _TICK_SECONDS = 0.25
+_ABSENT_KIND_SECONDS = 15.0
 # Every entry wakes every process. After a busy batch, wait a little so that the next is larger.
 _LINGER_PER_RECORD = 0.002
 _MAX_LINGER = 0.03
@@ -117,6 +118,9 @@ class _Term:
             try:
                 version = version or await self._list(kind, ledger)
                 self._failing.discard(kind)
+                if not version:
+                    await asyncio.sleep(_ABSENT_KIND_SECONDS)
+                    continue
                 async with aclosing(watch_events(self._client, kind.collection, version)) as batches:
                     async for events, reached in batches:
                         for event in events:
@@ -129,7 +133,7 @@ class _Term:
                 await asyncio.sleep(0.1)  # A server that is shutting down ends each watch at once.
             except BayplanError as error:
                 # 504: the server has not reached our version, as after a restore from backup.
-                if isinstance(error, ApiError) and error.status in (EXPIRED, 504):
+                if isinstance(error, ApiError) and error.status in (EXPIRED, 404, 504):
                     version = ""
                 self._failing.add(kind)
                 log.warning(
@@ -139,9 +143,8 @@ class _Term:
 
     async def _list(self, kind: Kind, ledger: Ledger) -> str:
         absent, version = ledger.keys(kind), ""
-        async for objects, reached in list_pages(self._client, kind.collection):
-            for raw in objects:
-                key, records = kind.reduce(raw)
+        async for page, reached in kind.list(self._client):
+            for key, records in page:
                 absent.discard(key)
                 ledger.put(kind, key, records)
             version = reached

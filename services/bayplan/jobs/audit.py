@@ -10,7 +10,6 @@ from redis.asyncio import Redis
 
 from bayplan.kube.client import KubeClient
 from bayplan.kube.kinds import KINDS, PODS
-from bayplan.kube.watch import list_pages
 from bayplan.model.changes import Changes
 from bayplan.runtime import metrics
 from bayplan.runtime.options import Options
@@ -60,8 +59,8 @@ async def find_drift(redis: Redis, client: KubeClient) -> list[str] | None:
         shapes = dict(stored.shapes)
         for kind in KINDS:
             unseen = {name: stored.table(name) for name in kind.tables if name != "shapes"}
-            async for objects, _ in list_pages(client, kind.collection):
-                for key, records in map(kind.reduce, objects):
+            async for page, _ in kind.list(client):
+                for key, records in page:
                     found: dict[str, Any] = dict(zip(kind.tables, records, strict=True))
                     suspects.update(
                         (name, key) for name in unseen if unseen[name].pop(key, None) != found[name]

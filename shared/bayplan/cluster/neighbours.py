@@ -41,17 +41,23 @@ class Tally:
         label = nodes.label(topology_key)
         self.domain_of: Ints = label.codes
         self.counts: Ints = np.zeros(len(label.values), np.int64)
+        self.held: Ints = np.zeros_like(self.counts)  # Those of `counts` for which room is only held.
+        self.version = 0
         self._slot_of = label.codes if counted is None else label.codes * counted
 
-    def add(self, row: int, pods: int) -> None:
+    def add(self, row: int, pods: int, held: bool) -> None:
         if slot := self._slot_of[row]:
+            self.version += 1
             self.counts[slot] += pods
+            if held:
+                self.held[slot] += pods
 
 
 class _Group:
-    __slots__ = ("rows", "tallies")
+    __slots__ = ("held", "rows", "tallies")
 
-    def __init__(self) -> None:
+    def __init__(self, held: bool = False) -> None:
+        self.held = held
         self.rows: dict[int, int] = {}
         self.tallies: list[Tally] = []
 
@@ -61,12 +67,15 @@ class _Group:
         else:
             del self.rows[row]
         for tally in self.tallies:
-            tally.add(row, sign)
+            tally.add(row, sign, self.held)
 
     def feed(self, tally: Tally) -> None:
         self.tallies.append(tally)
         for row, pods in self.rows.items():
-            tally.add(row, pods)
+            tally.add(row, pods, self.held)
+
+
+_CohortKey = tuple[str, bool, bool]  # Labels, terminating, held.
 
 
 class _Query(NamedTuple):
@@ -86,7 +95,7 @@ class Neighbours:
         self.terms_version = 0  # Changes with the set of terms that placed pods carry.
         self._nodes = nodes
         self._namespaces = namespaces
-        self._cohorts: dict[str, dict[tuple[str, bool], _Group]] = {}
+        self._cohorts: dict[str, dict[_CohortKey, _Group]] = {}
         self._carriers: dict[PodTerm, _Group] = {}
         self._terms = SelectorIndex[PodTerm]()
         self._tallies: dict[Hashable, Tally] = {}
@@ -99,9 +108,9 @@ class Neighbours:
 
     def change(self, seat: Seat, row: int, shape: Shape, sign: int) -> None:
         cohorts = self._cohorts.setdefault(seat.namespace, {})
-        key = (seat.labels, seat.terminating)
+        key = (seat.labels, seat.terminating, seat.held)
         if not (cohort := cohorts.get(key)):
-            cohort = cohorts[key] = _Group()
+            cohort = cohorts[key] = _Group(seat.held)
             for query in self._queries.matching(seat.namespace, seat.labels):
                 self._offer(query, seat.namespace, key, cohort)
         cohort.change(row, sign)
@@ -152,6 +161,8 @@ class Neighbours:
         return any(term.kind == "repel" and term.namespace_selector for term in terms)
 
     def drop_tallies(self) -> None:
+        for tally in {*self._tallies.values(), *(each for group in self._feeding for each in group.tallies)}:
+            tally.version += 1  # It is no longer kept, so whoever watches it must assume that it changed.
         for group in self._feeding:
             group.tallies.clear()
         self._feeding.clear()
@@ -164,8 +175,8 @@ class Neighbours:
         labels = self._namespaces.get(namespace, Namespace()).labels
         return match.namespace_selector is not None and selects(match.namespace_selector, labels)
 
-    def _offer(self, query: _Query, namespace: str, key: tuple[str, bool], cohort: _Group) -> None:
-        labels, terminating = key
+    def _offer(self, query: _Query, namespace: str, key: _CohortKey, cohort: _Group) -> None:
+        labels, terminating, _ = key
         if (query.count_terminating or not terminating) and all(
             self.picks(match, namespace, labels) for match in query.matches
         ):

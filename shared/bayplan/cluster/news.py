@@ -8,6 +8,9 @@ class Change(Enum):
     NODES = auto()  # A node, a namespace or the policy. It can cure anything.
     ROOM = auto()  # A pod left a node. It cures only that node.
     PODS = auto()  # A pod came, went or was relabelled. It can cure whole topology domains.
+    STORAGE = auto()
+    DEVICES = auto()
+    BUDGETS = auto()  # A pod that could not be evicted perhaps can be now.
 
 
 @dataclass(slots=True)
@@ -15,7 +18,3 @@ class News:
     changes: set[Change] = field(default_factory=set)
     freed: set[int] = field(default_factory=set)  # The rows behind ROOM.
     pods_moved: bool = False  # PODS, kept apart because every placement sets it.
-
-    def cures(self) -> set[Change]:
-        """The changes that are not tied to rows."""
-        return self.changes | {Change.PODS} if self.pods_moved else self.changes

@@ -1,6 +1,7 @@
 """What nodes are and offer, as columns. What runs on them is in `usage`."""
 
 import sys
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -66,7 +67,7 @@ class NodeTable:
                 mask |= matched
         return mask
 
-    def named(self, names: tuple[str, ...]) -> Mask:
+    def named(self, names: Iterable[str]) -> Mask:
         mask = np.zeros(self.size, bool)
         mask[[self.rows[name] for name in names if name in self.records]] = True
         return mask

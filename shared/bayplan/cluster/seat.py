@@ -2,6 +2,9 @@
 
 from msgspec import Struct
 
+from bayplan.model.devices import Allocation
+from bayplan.model.facts import ClaimReference
+
 
 class Seat(Struct, frozen=True, gc=False):
     """Derived from the pod and the decisions on it. A change that leaves the seat equal costs nothing."""
@@ -11,4 +14,9 @@ class Seat(Struct, frozen=True, gc=False):
     namespace: str
     labels: str
     priority: int
+    volumes: tuple[ClaimReference, ...]
     terminating: bool
+    leaving: bool  # Terminating, or about to be evicted.
+    held: bool = False  # The pod is not there yet; the room is only set aside.
+    promised_volumes: tuple[tuple[str, str], ...] = ()
+    promised_devices: tuple[tuple[str, Allocation], ...] = ()

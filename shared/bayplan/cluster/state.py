@@ -1,7 +1,7 @@
 """Cluster state: a fold over the log.
 
 Invariant: everything here is a function of the current records alone, whatever the order they came in.
-A pod occupies the node it is bound to, else the node it is assumed on.
+A pod occupies the node it is bound to, else the one it is assumed on, else the one held for it.
 """
 
 from collections.abc import Callable, Hashable, Iterator
@@ -9,14 +9,18 @@ from contextlib import contextmanager
 from sys import intern
 from typing import Any, TypeVar
 
+from bayplan.cluster.budgets import Budgets
+from bayplan.cluster.devices import Devices
+from bayplan.cluster.levels import Levels
 from bayplan.cluster.neighbours import Neighbours
 from bayplan.cluster.news import Change, News
 from bayplan.cluster.nodes import ImageIndex, NodeTable
 from bayplan.cluster.seat import Seat
+from bayplan.cluster.storage import Storage
 from bayplan.cluster.usage import Usage
 from bayplan.model.changes import Changes
-from bayplan.model.decisions import Assumption, Backoff, Control, Verdict
-from bayplan.model.facts import Namespace, Node, Pod, PodSet, Sync
+from bayplan.model.decisions import Assumption, Backoff, Control, Eviction, Hold, Verdict
+from bayplan.model.facts import Budget, Namespace, Node, Pod, PodSet, Sync
 from bayplan.model.selectors import SelectorIndex
 from bayplan.model.shape import Shape
 
@@ -39,7 +43,10 @@ class Cluster:
         self.replica_sets: dict[str, PodSet] = {}
         self.stateful_sets: dict[str, PodSet] = {}
         self.replication_controllers: dict[str, PodSet] = {}
+        self.budgets: dict[str, Budget] = {}
         self.assumed: dict[str, Assumption] = {}
+        self.holds: dict[str, Hold] = {}
+        self.evictions: dict[str, Eviction] = {}
         self.backoffs: dict[str, Backoff] = {}
         self.verdicts: dict[str, Verdict] = {}
         self.sync: Sync | None = None
@@ -48,6 +55,10 @@ class Cluster:
         self.nodes = NodeTable()
         self.images = ImageIndex()
         self.usage = Usage()
+        self.levels = Levels()
+        self.storage = Storage(self.nodes)
+        self.devices = Devices()
+        self.budget_index = Budgets()
         self.neighbours = Neighbours(self.nodes, self.namespaces)
         self.service_index = SelectorIndex[str]()
         self.news = News()
@@ -81,7 +92,7 @@ class Cluster:
 
     @contextmanager
     def trial(self) -> Iterator[None]:
-        """Undo every `put` of the block when it ends. Trials nest."""
+        """Undo every `put` of pods and decisions on them when the block ends. Trials nest."""
         outer, news = self._undo, self.news
         undo: list[tuple[str, str, Any]] = []
         self._undo, self.news = undo, News()
@@ -128,11 +139,15 @@ class Cluster:
     def seat(self, uid: str) -> Seat | None:
         if (pod := self.pods.get(uid)) is None:
             return None
-        if not (node := pod.node):
-            if (assumption := self.assumed.get(uid)) is None:
-                return None
-            node = assumption.node
-        return Seat(node, pod.shape, pod.namespace, pod.labels, pod.priority, pod.deleted > 0)
+        leaving = pod.deleted > 0 or uid in self.evictions
+        traits = (pod.shape, pod.namespace, pod.labels, pod.priority, pod.volumes, pod.deleted > 0, leaving)
+        if pod.node:
+            return Seat(pod.node, *traits)
+        if assumption := self.assumed.get(uid):
+            return Seat(assumption.node, *traits, False, assumption.volumes, assumption.devices)
+        if hold := self.holds.get(uid):
+            return Seat(hold.node, *traits, held=True)
+        return None
 
     def _put_plain(self, table: str, key: str, record: object) -> None:
         if record is None:
@@ -163,10 +178,44 @@ class Cluster:
     def _occupy(self, uid: str, seat: Seat, sign: int) -> None:
         row, shape = self._row(seat.node), self.shapes[seat.shape]
         self.usage.change(uid, row, shape, sign)
+        self.levels.change(seat, row, shape, sign)
         self.neighbours.change(seat, row, shape, sign)
+        if seat.volumes or shape.disks:
+            self.storage.change_seat(seat, shape, sign)
+            self._revise(Change.STORAGE)
+        if seat.promised_devices:
+            self.devices.change_seat(seat, sign)
+            self._revise(Change.DEVICES)
         if sign < 0:
             self.news.freed.add(row)
             self._release_if_unused(seat.node, row)
+
+    def _put_eviction(self, table: str, uid: str, eviction: Eviction | None) -> None:
+        if old := self.evictions.get(uid):
+            self.budget_index.charge(old, -1)
+            if old.budget:
+                self.news.changes.add(Change.BUDGETS)
+        if eviction:
+            self.budget_index.charge(eviction, 1)
+        self._put_seating(table, uid, eviction)
+
+    def _put_backoff(self, table: str, uid: str, backoff: Backoff | None) -> None:
+        self._put_plain(table, uid, backoff)
+        if backoff is None:
+            self.news.changes.add(Change.BUDGETS)
+
+    def _put_budget(self, table: str, key: str, budget: Budget | None) -> None:
+        self.budget_index.change(key, self.budgets.get(key), budget)
+        self._put_plain(table, key, budget)
+        self.news.changes.add(Change.BUDGETS)
+
+    def _put_storage(self, table: str, key: str, record: object) -> None:
+        _put_indexed(self.storage, table, key, record)
+        self._revise(Change.STORAGE)
+
+    def _put_devices(self, table: str, key: str, record: object) -> None:
+        _put_indexed(self.devices, table, key, record)
+        self._revise(Change.DEVICES)
 
     def _put_node(self, _: str, name: str, node: Node | None) -> None:
         if node != self.nodes.records.get(name):
@@ -208,6 +257,7 @@ class Cluster:
             row = self.nodes.claim_row(name)
             if self.nodes.size > len(self.usage.residents):
                 self.usage.grow(self.nodes.size)
+                self.levels.grow(self.nodes.size)
                 self._void_everything()
         return row
 
@@ -215,13 +265,26 @@ class Cluster:
         if name not in self.nodes.records and not self.usage.residents[row]:
             self.nodes.release_row(name)
 
+    def _revise(self, change: Change) -> None:
+        self._revision += 1
+        self.news.changes.add(change)
+
     def _void_everything(self) -> None:
         self.generation += 1
-        self._revision += 1
         self._memos.clear()
         self.images.forget_rows()
+        self.storage.forget_rows()
         self.neighbours.drop_tallies()
-        self.news.changes.add(Change.NODES)
+        self._revise(Change.NODES)
+
+
+def _put_indexed(part: Storage | Devices, table: str, key: str, record: object) -> None:
+    records = getattr(part, table)
+    if (old := records.pop(key, None)) is not None:
+        part.change(key, old, -1)
+    if record is not None:
+        records[key] = record
+        part.change(key, record, 1)
 
 
 _PUT: dict[str, Callable[[Cluster, str, str, Any], None]] = {
@@ -232,8 +295,14 @@ _PUT: dict[str, Callable[[Cluster, str, str, Any], None]] = {
     "replica_sets": Cluster._put_consulted,
     "stateful_sets": Cluster._put_consulted,
     "replication_controllers": Cluster._put_consulted,
+    "budgets": Cluster._put_budget,
+    **dict.fromkeys(Storage.TABLES, Cluster._put_storage),
+    **dict.fromkeys(Devices.TABLES, Cluster._put_devices),
     "pods": Cluster._put_pod,
     "sync": Cluster._put_sync,
     "assumed": Cluster._put_seating,
+    "holds": Cluster._put_seating,
+    "evictions": Cluster._put_eviction,
+    "backoffs": Cluster._put_backoff,
     "control": Cluster._put_control,
 }

@@ -3,10 +3,10 @@
 import numpy as np
 
 from bayplan.cluster.columns import Columns, Ints, grown
+from bayplan.cluster.recent import Recent
 from bayplan.model.shape import HostPort, Shape
 
 ANY_IP = "*"
-_JOURNAL_LENGTH = 8192
 
 
 class Usage:
@@ -18,8 +18,7 @@ class Usage:
         self.unreadable: Ints = np.zeros(0, np.int64)
         # Each port is counted under its own address and under ANY_IP.
         self.ports = Columns[HostPort](0, np.int16)
-        self.clock = 0  # The number of changes so far.
-        self._journal: list[int] = []
+        self.changed = Recent[int]()
 
     def change(self, uid: str, row: int, shape: Shape, sign: int) -> None:
         """Add a pod to a row (sign 1) or take it off (sign -1)."""
@@ -38,15 +37,7 @@ class Usage:
                 self.ports[key][row] += sign
                 if sign < 0 and not self.ports[key].any():
                     del self.ports[key]
-        self.clock += 1
-        self._journal.append(row)
-        if len(self._journal) > _JOURNAL_LENGTH:
-            del self._journal[: _JOURNAL_LENGTH // 2]
-
-    def rows_changed_since(self, clock: int) -> list[int] | None:
-        """Return the rows changed since that reading of `clock`, or None if it is too long ago."""
-        start = len(self._journal) - (self.clock - clock)
-        return self._journal[start:] if start >= 0 else None
+        self.changed.extend((row,))
 
     def grow(self, size: int) -> None:
         self.residents += [set() for _ in range(size - len(self.residents))]

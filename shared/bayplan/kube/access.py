@@ -9,6 +9,7 @@ from bayplan.model.config import Config
 from bayplan.model.errors import BayplanError
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+_CLAIMED = (("", "persistentvolumes"), ("", "persistentvolumeclaims"), ("resource.k8s.io", "resourceclaims"))
 
 
 class Permission(NamedTuple):
@@ -32,7 +33,11 @@ def permissions(service: str, config: Config) -> list[Permission]:
         "scheduler": [],
         "binder": [
             Permission("create", "", "pods", "binding"),
+            Permission("create", "", "pods", "eviction"),
             Permission("patch", "", "pods", "status"),
+            *(Permission(verb, *claimed) for claimed in _CLAIMED for verb in ("get", "patch")),
+            Permission("patch", "resource.k8s.io", "resourceclaims", "status"),
+            Permission("get", "resource.k8s.io", "deviceclasses"),
             Permission("create", "events.k8s.io", "events"),
             *(Permission(verb, *lease) for verb in ("get", "create", "update")),
         ],

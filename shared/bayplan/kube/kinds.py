@@ -1,18 +1,24 @@
 """Every kind of object that Bayplan follows."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from typing import NamedTuple
 
 import msgspec
 
+from bayplan.kube import devices, storage
+from bayplan.kube.budgets import reduce_budget
+from bayplan.kube.client import ApiError, KubeClient
 from bayplan.kube.nodes import reduce_node
-from bayplan.kube.objects import Part, Reduced
+from bayplan.kube.objects import Part, RawJson, Reduced
 from bayplan.kube.pod_sets import reduce_namespace, reduce_plain_set, reduce_workload
 from bayplan.kube.pods import reduce_pod
-from bayplan.kube.watch import Collection
+from bayplan.kube.watch import Collection, list_pages
 
 log = logging.getLogger(__name__)
+
+_STORAGE = "storage.k8s.io"
+_DEVICES = "resource.k8s.io"
 
 
 class _Names(Part):
@@ -29,8 +35,9 @@ class Kind(NamedTuple):
     group: str
     resource: str
     tables: tuple[str, ...]
-    reducer: Callable[[bytes | msgspec.Raw], Reduced]
+    reducer: Callable[[RawJson], Reduced]
     field_selector: str = ""
+    optional: bool = False  # A server that lacks it has none of them.
 
     @property
     def collection(self) -> Collection:
@@ -42,7 +49,16 @@ class Kind(NamedTuple):
         """The records of an object that is absent."""
         return (None,) * len(self.tables)
 
-    def reduce(self, raw: bytes | msgspec.Raw) -> Reduced:
+    async def list(self, client: KubeClient) -> AsyncIterator[tuple[Iterable[Reduced], str]]:
+        """Yield one consistent snapshot, page by page, with the version to watch from."""
+        try:
+            async for objects, version in list_pages(client, self.collection):
+                yield map(self.reduce, objects), version
+        except ApiError as error:
+            if not (self.optional and error.status == 404):
+                raise
+
+    def reduce(self, raw: RawJson) -> Reduced:
         """Reduce one object. One that cannot be read counts as absent, so that the others carry on."""
         try:
             return self.reducer(raw)
@@ -51,7 +67,7 @@ class Kind(NamedTuple):
             log.warning("ignoring an object", extra={"kind": self.resource, "key": key, "error": str(error)})
             return key, self.nothing
 
-    def key(self, raw: bytes | msgspec.Raw) -> str:
+    def key(self, raw: RawJson) -> str:
         names = msgspec.json.decode(raw, type=_Named).metadata
         if self is PODS:
             return names.uid
@@ -68,4 +84,15 @@ KINDS = (
     Kind("", "replicationcontrollers", ("replication_controllers",), reduce_plain_set),
     Kind("apps", "replicasets", ("replica_sets",), reduce_workload),
     Kind("apps", "statefulsets", ("stateful_sets",), reduce_workload),
+    Kind("policy", "poddisruptionbudgets", ("budgets",), reduce_budget),
+    Kind("", "persistentvolumeclaims", ("volume_claims",), storage.reduce_claim),
+    Kind("", "persistentvolumes", ("volumes",), storage.reduce_volume),
+    Kind(_STORAGE, "storageclasses", ("storage_classes",), storage.reduce_class),
+    Kind(_STORAGE, "csidrivers", ("storage_drivers",), storage.reduce_driver),
+    Kind(_STORAGE, "csistoragecapacities", ("storage_capacities",), storage.reduce_capacity),
+    Kind(_STORAGE, "csinodes", ("attach_limits",), storage.reduce_attach_limits),
+    Kind(_STORAGE, "volumeattachments", ("attachments",), storage.reduce_attachment),
+    Kind(_DEVICES, "resourceclaims", ("device_claims",), devices.reduce_device_claim, optional=True),
+    Kind(_DEVICES, "resourceslices", ("device_slices",), devices.reduce_slice, optional=True),
+    Kind(_DEVICES, "deviceclasses", ("device_classes",), devices.reduce_device_class, optional=True),
 )

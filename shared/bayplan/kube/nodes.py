@@ -2,7 +2,7 @@
 
 import msgspec
 
-from bayplan.kube.objects import Object, Part, Reduced
+from bayplan.kube.objects import Object, Part, RawJson, Reduced
 from bayplan.model.facts import Node
 from bayplan.model.quantity import MAX_AMOUNT, parse_resources, to_units
 from bayplan.model.shape import Taint
@@ -31,7 +31,7 @@ class _Node(Object):
 _decode = msgspec.json.Decoder(_Node).decode
 
 
-def reduce_node(raw: bytes | msgspec.Raw) -> Reduced:
+def reduce_node(raw: RawJson) -> Reduced:
     node = _decode(raw)
     record = Node(
         allocatable=to_units(parse_resources(node.status.allocatable), MAX_AMOUNT),

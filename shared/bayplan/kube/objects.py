@@ -6,7 +6,7 @@ Only declared fields are decoded. Environment variables, commands and the like n
 from datetime import datetime
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from bayplan.model.selectors import NOTHING, Requirement, Selector, equal_to
 from bayplan.model.shape import NodeTerm
@@ -71,6 +71,7 @@ class NodeSelector(Part):
     node_selector_terms: list[NodeSelectorTerm] | None = None
 
 
+RawJson = bytes | Raw
 # One object's key, and its record for each table of its kind. None means that there is no record.
 Reduced = tuple[str, tuple[Any, ...]]
 

@@ -4,7 +4,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from bayplan.kube.objects import LabelSelector, Object, Part, Reduced, label_selector
+from bayplan.kube.objects import LabelSelector, Object, Part, RawJson, Reduced, label_selector
 from bayplan.model.facts import Namespace, PodSet
 from bayplan.model.selectors import equal_to, pack_labels
 
@@ -20,18 +20,18 @@ class _Selecting(Object, Generic[Form]):
     spec: _Spec[Form]
 
 
-def reduce_namespace(raw: bytes | msgspec.Raw) -> Reduced:
+def reduce_namespace(raw: RawJson) -> Reduced:
     metadata = msgspec.json.decode(raw, type=Object).metadata
     return metadata.name, (Namespace(pack_labels(metadata.labels)),)
 
 
-def reduce_plain_set(raw: bytes | msgspec.Raw) -> Reduced:
+def reduce_plain_set(raw: RawJson) -> Reduced:
     """A Service or a ReplicationController, whose selector is a plain map."""
     owner = msgspec.json.decode(raw, type=_Selecting[dict[str, str]])
     return owner.metadata.key, (PodSet(equal_to(owner.spec.selector)) if owner.spec.selector else None,)
 
 
-def reduce_workload(raw: bytes | msgspec.Raw) -> Reduced:
+def reduce_workload(raw: RawJson) -> Reduced:
     """A ReplicaSet or a StatefulSet. Most ReplicaSets are a Deployment's history, scaled to zero."""
     owner = msgspec.json.decode(raw, type=_Selecting[LabelSelector])
     return owner.metadata.key, (PodSet(label_selector(owner.spec.selector)) if owner.spec.replicas else None,)

@@ -1,16 +1,18 @@
 """A Pod, reduced to its record and its shape."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import msgspec
 from msgspec.structs import replace
 
-from bayplan.kube.objects import Metadata, Object, Part, Reduced, unix_time
+from bayplan.kube.objects import Metadata, Object, Part, RawJson, Reduced, unix_time
 from bayplan.kube.requests import ContainerStatus, Resize
 from bayplan.kube.shapes import ShapeSpec, reduce_shape
-from bayplan.model.facts import Pod, Wait
+from bayplan.kube.storage import DiskSources
+from bayplan.model.facts import ClaimReference, Pod, Wait
 from bayplan.model.selectors import pack_labels
-from bayplan.model.shape import Shape, shape_id
+from bayplan.model.shape import Disk, Shape, shape_id
 
 # Pods that carry one of these labels or annotations must not be placed one by one, or just anywhere.
 _UNSUPPORTED_KEYS = frozenset(
@@ -32,13 +34,21 @@ class _Present(Part):
     """A field that matters only by being there."""
 
 
-class _Volume(Part):
-    persistent_volume_claim: _Present | None = None
+class _VolumeClaim(Part):
+    claim_name: str
+
+
+class _Volume(DiskSources):
+    name: str = ""
+    persistent_volume_claim: _VolumeClaim | None = None
     ephemeral: _Present | None = None
-    aws_elastic_block_store: _Present | None = None
-    gce_persistent_disk: _Present | None = None
-    iscsi: _Present | None = None
-    rbd: _Present | None = None
+
+
+class _DeviceClaim(Part):
+    """An entry of the spec, or of the status, which has the names of the claims made from templates."""
+
+    name: str
+    resource_claim_name: str = ""
 
 
 class _Identity(Part):
@@ -54,7 +64,8 @@ class _Spec(ShapeSpec):
     priority: int = 0
     scheduling_gates: list[_Present] = []
     volumes: list[_Volume] = []
-    resource_claims: list[_Present] = []
+    resource_claims: list[_DeviceClaim] = []
+    preemption_policy: str = ""
     workload_ref: _Present | None = None
     scheduling_group: _Present | None = None
 
@@ -68,6 +79,8 @@ class _Condition(Part):
 
 class _Status(Part):
     phase: str = ""
+    nominated_node_name: str = ""
+    resource_claim_statuses: list[_DeviceClaim] = []
     conditions: list[_Condition] = []
     container_statuses: list[ContainerStatus] = []
     init_container_statuses: list[ContainerStatus] = []
@@ -86,7 +99,7 @@ _decode = msgspec.json.Decoder(_Pod).decode
 _encode = msgspec.json.Encoder().encode
 
 
-def reduce_pod(raw: bytes | msgspec.Raw) -> Reduced:
+def reduce_pod(raw: RawJson) -> Reduced:
     """Return the UID and, unless the pod is past mattering, its record and its shape."""
     try:
         return _reduce(_decode(raw))
@@ -101,6 +114,8 @@ def _reduce(pod: _Pod) -> Reduced:
     conditions = {condition.type: condition for condition in status.conditions}
     record = _record(metadata, spec.scheduler_name, spec.node_name)
     record.priority = spec.priority
+    record.batch = metadata.annotations.get("bayplan.dev/workload-type") == "batch"
+    record.volumes = tuple(_volume_claims(metadata, spec))
     resize, unsupported = Resize(), ""
     if spec.node_name:
         pending = conditions.get("PodResizePending")
@@ -110,18 +125,41 @@ def _reduce(pod: _Pod) -> Reduced:
             spec.affinity.node_affinity = None  # It names the node, which would make a shape per pod.
     else:
         unsupported = _unsupported(metadata, spec)
+        record.device_claims = tuple(_device_claims(metadata, spec, status))
+        record.never_preempts = spec.preemption_policy == "Never"
+        record.nominated = status.nominated_node_name
         record.gated = bool(spec.scheduling_gates)
         if (scheduled := conditions.get("PodScheduled")) and scheduled.status == "False":
             record.shown = Wait(scheduled.reason, scheduled.message)
-    spec.node_name, spec.volumes = "", []
-    record.shape, shape = _shape(_encode((spec, resize, unsupported)))
+    disks = [disk for volume in spec.volumes for disk in volume.disks()]
+    spec.node_name, spec.volumes, spec.resource_claims = "", [], []
+    record.shape, shape = _shape(_encode((spec, resize, disks, unsupported)))
     return metadata.uid, (record, shape)
+
+
+def _volume_claims(metadata: Metadata, spec: _Spec) -> Iterator[ClaimReference]:
+    for volume in spec.volumes:
+        if volume.persistent_volume_claim:
+            yield ClaimReference(volume.persistent_volume_claim.claim_name)
+        elif volume.ephemeral:
+            yield ClaimReference(f"{metadata.name}-{volume.name}", made_for=metadata.uid)
+
+
+def _device_claims(metadata: Metadata, spec: _Spec, status: _Status) -> Iterator[ClaimReference]:
+    for claim in spec.resource_claims:
+        made = [
+            each.resource_claim_name for each in status.resource_claim_statuses if each.name == claim.name
+        ]
+        if claim.resource_claim_name:
+            yield ClaimReference(claim.resource_claim_name)
+        elif made != [""]:  # A status without a name says that no claim is needed.
+            yield ClaimReference(made[0] if made else "", made_for=metadata.uid)
 
 
 @lru_cache(maxsize=4096)
 def _shape(source: bytes) -> tuple[str, Shape]:
     """Replicas re-encode to the same bytes, so the arithmetic runs once for them all."""
-    shape = reduce_shape(*msgspec.json.decode(source, type=tuple[ShapeSpec, Resize, str]))
+    shape = reduce_shape(*msgspec.json.decode(source, type=tuple[ShapeSpec, Resize, tuple[Disk, ...], str]))
     return shape_id(shape), shape
 
 
@@ -145,13 +183,7 @@ def _unsupported(metadata: Metadata, spec: _Spec) -> str:
     for keys in (metadata.labels, metadata.annotations):
         if not _UNSUPPORTED_KEYS.isdisjoint(keys):
             return min(_UNSUPPORTED_KEYS.intersection(keys))
-    if spec.workload_ref or spec.scheduling_group:
-        return "pod groups"
-    if spec.resource_claims:
-        return "resource claims"
-    if any(volume != _Volume() for volume in spec.volumes):
-        return "persistent volumes"
-    return ""
+    return "pod groups" if spec.workload_ref or spec.scheduling_group else ""
 
 
 def _reduce_unreadable(pod: _UnreadablePod, error: ValueError) -> Reduced:

@@ -16,7 +16,7 @@ from bayplan.kube.objects import (
 )
 from bayplan.kube.requests import Demands, Resize, pod_requests
 from bayplan.model.selectors import equal_to
-from bayplan.model.shape import HostPort, PodTerm, Shape, Spread, Toleration
+from bayplan.model.shape import Disk, HostPort, PodTerm, Shape, Spread, Toleration
 
 Required = TypeVar("Required")
 Preferred = TypeVar("Preferred")
@@ -68,7 +68,7 @@ class ShapeSpec(Demands):
     topology_spread_constraints: list[_SpreadConstraint] = []
 
 
-def reduce_shape(spec: ShapeSpec, resize: Resize, unsupported: str) -> Shape:
+def reduce_shape(spec: ShapeSpec, resize: Resize, disks: tuple[Disk, ...], unsupported: str) -> Shape:
     requests, scored = pod_requests(spec, resize)
     affinity = spec.affinity or _Affinities()
     for_nodes = affinity.node_affinity or _Affinity()
@@ -86,6 +86,7 @@ def reduce_shape(spec: ShapeSpec, resize: Resize, unsupported: str) -> Shape:
             for port in container.ports
             if port.host_port > 0
         ),
+        disks=disks,
         pod_terms=tuple(_pod_terms(affinity)),
         spreads=tuple(map(_spread, spec.topology_spread_constraints)),
         images=tuple(_tagged(container.image) for container in spec.init_containers + spec.containers),

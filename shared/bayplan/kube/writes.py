@@ -40,12 +40,29 @@ async def bind(client: KubeClient, uid: str, pod: Pod, node: str) -> Reply:
     return await client.send("POST", f"{_path(pod)}/binding?timeout={WRITE_TIMEOUT}s", binding)
 
 
-async def show_wait(client: KubeClient, uid: str, pod: Pod, wait: Wait) -> Reply:
+async def evict(client: KubeClient, uid: str, pod: Pod, dry_run: bool) -> Reply:
+    eviction = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": pod.name, "namespace": pod.namespace},
+        "deleteOptions": {"preconditions": {"uid": uid}},
+    }
+    query = f"timeout={WRITE_TIMEOUT}s{'&dryRun=All' if dry_run else ''}"
+    return await client.send("POST", f"{_path(pod)}/eviction?{query}", eviction)
+
+
+def is_about_another_pod(reply: Reply) -> bool:
+    """Whether a write failed because the pod is gone, or its name now belongs to another."""
+    return reply.status == 404 or (reply.status == 409 and b"UID in" in reply.body)
+
+
+async def show_wait(client: KubeClient, uid: str, pod: Pod, wait: Wait, nominated: str = "") -> Reply:
     """Set `PodScheduled=False`. The version keeps it from landing on a pod that was bound meanwhile."""
     condition = {"type": "PodScheduled", "status": "False", "reason": wait.reason, "message": wait.message}
     if pod.shown is None:
         condition["lastTransitionTime"] = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    patch = {"metadata": {"uid": uid, "resourceVersion": pod.version}, "status": {"conditions": [condition]}}
+    status = {"conditions": [condition], "nominatedNodeName": nominated or None}
+    patch = {"metadata": {"uid": uid, "resourceVersion": pod.version}, "status": status}
     return await client.send("PATCH", f"{_path(pod)}/status", patch, STRATEGIC_PATCH)
 
 

@@ -5,9 +5,18 @@ from typing import Any
 
 from msgspec import Struct
 
-from bayplan.model.decisions import Assumption, Backoff, Control, Verdict
-from bayplan.model.facts import Namespace, Node, Pod, PodSet, Sync
+from bayplan.model.decisions import Assumption, Backoff, Control, Eviction, Hold, Verdict
+from bayplan.model.devices import DeviceClaim, DeviceClass, DeviceSlice
+from bayplan.model.facts import Budget, Namespace, Node, Pod, PodSet, Sync
 from bayplan.model.shape import Shape
+from bayplan.model.storage import (
+    Attachment,
+    StorageCapacity,
+    StorageClass,
+    StorageDriver,
+    Volume,
+    VolumeClaim,
+)
 
 CURRENT = "current"  # The key of a table that holds one record.
 
@@ -23,10 +32,23 @@ class Changes(Struct):
     replica_sets: dict[str, PodSet | None] = {}
     stateful_sets: dict[str, PodSet | None] = {}
     replication_controllers: dict[str, PodSet | None] = {}
+    budgets: dict[str, Budget | None] = {}
+    volume_claims: dict[str, VolumeClaim | None] = {}
+    volumes: dict[str, Volume | None] = {}
+    storage_classes: dict[str, StorageClass | None] = {}
+    storage_drivers: dict[str, StorageDriver | None] = {}
+    storage_capacities: dict[str, StorageCapacity | None] = {}
+    attach_limits: dict[str, dict[str, int] | None] = {}  # By node: how many volumes each driver attaches.
+    attachments: dict[str, Attachment | None] = {}
+    device_claims: dict[str, DeviceClaim | None] = {}
+    device_slices: dict[str, DeviceSlice | None] = {}
+    device_classes: dict[str, DeviceClass | None] = {}
     pods: dict[str, Pod | None] = {}
     sync: dict[str, Sync | None] = {}
 
     assumed: dict[str, Assumption | None] = {}
+    holds: dict[str, Hold | None] = {}
+    evictions: dict[str, Eviction | None] = {}
     backoffs: dict[str, Backoff | None] = {}
     verdicts: dict[str, Verdict | None] = {}
     control: dict[str, Control | None] = {}
@@ -48,4 +70,4 @@ class Changes(Struct):
 
 
 TABLES: tuple[str, ...] = Changes.__struct_fields__
-POD_DECISIONS = ("assumed", "backoffs")
+POD_DECISIONS = ("assumed", "holds", "evictions", "backoffs")

@@ -22,6 +22,7 @@ class Config(BaseModel):
     scheduler_names: list[ObjectName] = []
     node_selector: dict[str, str] = {}
     scoring: Literal["leastAllocated", "mostAllocated"] = "leastAllocated"
+    preemption: bool = True
     lease_namespace: ObjectName = "kube-system"
     lease_name: ObjectName = "bayplan-binder"
     lease_seconds: int = Field(8, ge=2, le=600)
@@ -32,6 +33,7 @@ class Config(BaseModel):
             scheduler_names=Policy().scheduler_names.union(self.scheduler_names),
             node_selector=equal_to(self.node_selector),
             pack=self.scoring == "mostAllocated",
+            preemption=self.preemption,
         )
 
 

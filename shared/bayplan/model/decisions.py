@@ -1,6 +1,9 @@
 """Plans, which workers propose, and decisions, which only the binder writes."""
 
+from typing import Literal
+
 from bayplan.model.base import Record
+from bayplan.model.devices import Allocation
 from bayplan.model.facts import Wait
 from bayplan.model.selectors import Selector
 
@@ -8,6 +11,7 @@ from bayplan.model.selectors import Selector
 class Placement(Record, frozen=True, array_like=True):
     uid: str
     node: str
+    action: Literal["bind", "hold", "release"] = "bind"  # Holding evicts whoever must make room.
 
 
 class Report(Record, frozen=True):
@@ -30,10 +34,26 @@ class Assumption(Record, frozen=True):
     """A pod that is being bound. It counts only while the pod exists unbound."""
 
     node: str
+    volumes: tuple[tuple[str, str], ...] = ()  # Each waiting claim and its volume, or "" to provision one.
+    devices: tuple[tuple[str, Allocation], ...] = ()
+
+
+class Hold(Record, frozen=True):
+    """Room set aside for a pod. It counts only while the pod exists, unbound and not assumed."""
+
+    node: str
+
+
+class Eviction(Record, frozen=True):
+    """A pod that must go, until it and its budget show that it is going."""
+
+    claimant: str
+    name: str
+    budget: str = ""
 
 
 class Backoff(Record, frozen=True):
-    """A pod that sits out for a while after the API server refused a write for it."""
+    """A pod that sits out for a while after the API server refused to bind or to evict it."""
 
     error: str
 
@@ -52,6 +72,7 @@ class Policy(Record, frozen=True):
     scheduler_names: frozenset[str] = frozenset({"bayplan"})
     node_selector: Selector = ()
     pack: bool = False
+    preemption: bool = True
 
 
 class Control(Record, frozen=True):

@@ -21,6 +21,11 @@ class Wait(Record, frozen=True):
     message: str
 
 
+class ClaimReference(Record, frozen=True):
+    name: str  # Empty until a controller has made the claim.
+    made_for: str = ""  # The pod's UID, if the claim is made for the pod and must be owned by it.
+
+
 class Pod(Struct, omit_defaults=True, gc=False):
     """A pod that has not finished. Mutable only so that its strings can be interned."""
 
@@ -34,7 +39,12 @@ class Pod(Struct, omit_defaults=True, gc=False):
     owner: str = ""  # The controller, as `Kind/name`.
     node: str = ""
     deleted: int = 0  # The Unix time by which a terminating pod should be gone.
+    batch: bool = False
+    volumes: tuple[ClaimReference, ...] = ()
     # The rest is kept only while the pod is unbound.
+    device_claims: tuple[ClaimReference, ...] = ()
+    never_preempts: bool = False
+    nominated: str = ""
     gated: bool = False
     version: str = ""
     shown: Wait | None = None
@@ -52,6 +62,12 @@ class PodSet(Record, frozen=True):
     """The pods that a Service or a controller selects."""
 
     selector: Selector
+
+
+class Budget(Record, frozen=True):
+    selector: Selector
+    allowed: int = 0
+    disrupted: frozenset[str] = frozenset()  # The pods whose evictions `allowed` already reflects.
 
 
 class Sync(Record, frozen=True):

@@ -16,15 +16,24 @@ _SUFFIXES = {
 _QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d+)|([numkMGTPE]|[KMGTPE]i)?)", re.ASCII)
 
 
-@lru_cache(maxsize=4096)
-def parse_milli(text: str) -> int:
-    """Return the quantity in thousandths, rounded up as the API server does."""
+def parse_exact(text: str) -> Fraction:
     if not (match := _QUANTITY.fullmatch(text)):
         raise ValueError(f"{text[:40]!r} is not a quantity")
     number, exponent, suffix = match.groups()
     # Anything past these exponents is clamped anyway, and computing it would take for ever.
     scale = Fraction(10) ** max(-99, min(int(exponent), 99)) if exponent else _SUFFIXES[suffix or ""]
-    return math.ceil(Fraction(number) * scale * 1000)
+    return Fraction(number) * scale
+
+
+@lru_cache(maxsize=4096)
+def parse_milli(text: str) -> int:
+    """Return the quantity in thousandths, rounded up as the API server does."""
+    return math.ceil(parse_exact(text) * 1000)
+
+
+def parse_amount(text: str) -> int:
+    """Return the quantity in whole units, rounded up."""
+    return min(-(-parse_milli(text) // 1000), MAX_AMOUNT)
 
 
 def parse_resources(resources: Mapping[str, str]) -> dict[str, int]:

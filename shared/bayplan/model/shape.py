@@ -42,6 +42,14 @@ class HostPort(Record, frozen=True):
     ip: str = "0.0.0.0"
 
 
+class Disk(Record, frozen=True):
+    """A disk that a pod names directly. On one node, an exclusive use rules out any other."""
+
+    driver: str
+    handle: str
+    use: Literal["any", "read", "exclusive"] = "any"
+
+
 class PodTerm(Record, frozen=True):
     """An inter-pod affinity term. It reaches the listed namespaces and those that its selector picks."""
 
@@ -72,6 +80,7 @@ class Shape(Record, frozen=True):
     node_preferences: tuple[tuple[int, NodeTerm], ...] = ()
     tolerations: tuple[Toleration, ...] = ()
     host_ports: tuple[HostPort, ...] = ()
+    disks: tuple[Disk, ...] = ()
     pod_terms: tuple[PodTerm, ...] = ()
     spreads: tuple[Spread, ...] = ()
     images: tuple[str, ...] = ()

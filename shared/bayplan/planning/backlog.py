@@ -11,7 +11,7 @@ from sortedcontainers import SortedList
 
 from bayplan.cluster.state import Cluster
 from bayplan.model.facts import Pod
-from bayplan.planning.fit import twin_key
+from bayplan.planning.fit import fit_key
 from bayplan.planning.partitions import slot_of
 
 
@@ -39,6 +39,11 @@ class Twins:
         self.head: Ticket | None = None  # The ticket under which the backlog lists them.
 
 
+def _twin_key(cluster: Cluster, uid: str, pod: Pod) -> Hashable:
+    hold = cluster.holds.get(uid)
+    return (fit_key(pod), pod.priority, pod.never_preempts, pod.batch, hold and (uid, hold.node))
+
+
 def _hash_key(cluster: Cluster, uid: str, pod: Pod) -> str:
     """Replicas that take each other into account go to one worker, where they do not race."""
     shape = cluster.shapes[pod.shape]
@@ -64,7 +69,7 @@ class Backlog:
         touched = []
         for uid in uids:
             pod, entry = self._cluster.plannable(uid), self._entries.get(uid)
-            if entry and not (pod and twin_key(pod) == entry[1].key):
+            if entry and not (pod and _twin_key(self._cluster, uid, pod) == entry[1].key):
                 touched.append(self._remove(uid))
                 entry = None
             if pod and not entry:
@@ -94,7 +99,7 @@ class Backlog:
                 heapq.heappush(started, (following, twins, rest))
 
     def _add(self, uid: str, pod: Pod) -> Twins:
-        key = twin_key(pod)
+        key = _twin_key(self._cluster, uid, pod)
         if not (twins := self._twins.get(key)):
             twins = self._twins[key] = Twins(key, pod)
         ticket = Ticket(

@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayplan.cluster.columns import ALL, Mask, Rows, Values
+from bayplan.cluster.neighbours import Tally
 from bayplan.cluster.news import Change
 from bayplan.cluster.state import Cluster
+from bayplan.model.decisions import Assumption
 from bayplan.model.facts import Pod, Wait
 from bayplan.rules.base import Check, Preference, RefusedError
 from bayplan.rules.registry import RULES
@@ -17,15 +19,19 @@ from bayplan.rules.registry import RULES
 MAX_FITS = 2048
 
 
-def twin_key(pod: Pod) -> Hashable:
+def fit_key(pod: Pod) -> Hashable:
     """Pods with equal keys get the same answer from every rule."""
-    return (pod.shape, pod.priority, pod.namespace, pod.labels, pod.owner)
+    return (pod.shape, pod.namespace, pod.labels, pod.owner, pod.volumes, pod.device_claims)
 
 
 def passing(checks: Sequence[Check], rows: Rows, allowed: Values) -> Values:
     for check in checks:
         allowed = allowed & check.passes(rows)
     return allowed
+
+
+def _evictable(check: Check, rows: Rows) -> Values:
+    return check.evictable()[rows] if callable(check.evictable) else check.evictable
 
 
 class ShapeFit:
@@ -45,6 +51,7 @@ class Diagnosis(NamedTuple):
 
     wait: Wait
     cures: set[Change]
+    tallies: list[Tally]
     evictable: Mask  # The nodes whose refusal eviction might cure.
 
 
@@ -80,6 +87,20 @@ class Fit:
             return self._cluster.nodes.present[rows] & False
         return passing(self.wide, rows, self.local.allows(rows))
 
+    def could_allow(self, rows: Rows) -> Values:
+        """Like `allows`, but overlooking whatever eviction might cure."""
+        allowed = self._cluster.nodes.present[rows] & (self.local is not None)
+        for check in (*self.local.checks, *self.wide) if self.local else ():
+            allowed = allowed & (check.passes(rows) | _evictable(check, rows))
+        return allowed
+
+    def assumption(self, row: int) -> Assumption:
+        """Return what the pod takes on a row that allows it."""
+        taken = {
+            name: value for check in self.wide if check.reserve for name, value in check.reserve(row).items()
+        }
+        return Assumption(self._cluster.nodes.names[row], **taken)
+
     def objection(self, row: int) -> str:
         """Return the first reason why a present node refuses the pod, or "" if it takes it."""
         if self.local is None:
@@ -95,11 +116,14 @@ class Fit:
         total, evictable = len(nodes.records), np.zeros(nodes.size, bool)
         if refusal := self.refusal:
             prefix = f"0/{total} nodes are available: " if refusal.reason == "Unschedulable" else ""
-            return Diagnosis(Wait(refusal.reason, f"{prefix}{refusal}."), {refusal.cure}, evictable)
+            return Diagnosis(Wait(refusal.reason, f"{prefix}{refusal}."), {refusal.cure}, [], evictable)
         if not total or self.local is None:
-            return Diagnosis(Wait("Unschedulable", "no nodes available to schedule pods"), set(), evictable)
+            return Diagnosis(
+                Wait("Unschedulable", "no nodes available to schedule pods"), set(), [], evictable
+            )
         reasons: Counter[str] = Counter()
         cures: set[Change] = set()
+        tallies: list[Tally] = []
         asked = remaining = evictable = nodes.present
         for check in (*self.local.checks, *self.wide):
             if not check.also:
@@ -109,9 +133,9 @@ class Fit:
                 reasons[check.reason] += count
                 cures.add(check.cure)
                 remaining = remaining & ~refused
-                curable = check.evictable() if callable(check.evictable) else check.evictable
-                evictable = evictable & (~refused | curable)
-        return Diagnosis(Wait("Unschedulable", summary(total, reasons)), cures, evictable)
+                tallies += check.tallies
+                evictable = evictable & (~refused | _evictable(check, ALL))
+        return Diagnosis(Wait("Unschedulable", summary(total, reasons)), cures, tallies, evictable)
 
 
 class Fits:
@@ -124,7 +148,7 @@ class Fits:
         self._generation = self._revision = -1
 
     def of(self, pod: Pod) -> Fit:
-        key = twin_key(pod)
+        key = fit_key(pod)
         if self._revision == self.cluster.revision and (fit := self._by_twin.get(key)):
             return fit
         self.cluster.trim_caches()

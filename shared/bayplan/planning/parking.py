@@ -3,11 +3,13 @@
 A park is made on the logged state, and the worker sees every later entry, so no wake-up is lost.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Set
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from bayplan.cluster.columns import Rows
+from bayplan.cluster.neighbours import Tally
 from bayplan.cluster.news import Change, News
 from bayplan.model.decisions import Report
 from bayplan.model.facts import Wait
@@ -20,25 +22,32 @@ RETOLD_PER_SECOND = 1000  # Large groups hear of a changed message less often.
 
 
 @dataclass(slots=True)
-class _Park:
+class Park:
+    """Why twins sleep, and what wakes them."""
+
     wait: Wait
     cures: set[Change]
-    local: ShapeFit | None
-    told: Wait | None = None
-    quiet_until: float = 0.0
+    tallies: list[Tally]  # PODS wakes them only if one of these changed.
+    local: ShapeFit | None  # ROOM wakes them if this allows a freed row,
+    makes_room: Callable[[Set[int]], bool]  # or if, given the freed rows, eviction now could.
+    tally_versions: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.cures.add(Change.NODES)
+        self.tally_versions = sum(tally.version for tally in self.tallies)
 
 
 class Parking:
     def __init__(self, backlog: Backlog) -> None:
         self._backlog = backlog
-        self._parks: dict[Twins, _Park] = {}  # Kept after waking, to remember what was told.
+        self._parks: dict[Twins, Park] = {}
         self._by_cure: dict[Change, set[Twins]] = {change: set() for change in Change}
         self._to_tell: set[Twins] = set()
+        self._told: dict[Twins, tuple[Wait, float]] = {}  # And until when to say nothing new.
         self._retry_at = 0.0
 
-    def park(self, twins: Twins, wait: Wait, cures: set[Change], local: ShapeFit | None) -> None:
-        park = self._parks.setdefault(twins, _Park(wait, cures, local))
-        park.wait, park.cures, park.local = wait, cures | {Change.NODES}, local
+    def park(self, twins: Twins, park: Park) -> None:
+        self._parks[twins] = park
         for cure in park.cures:
             self._by_cure[cure].add(twins)
         self._to_tell.add(twins)
@@ -49,49 +58,54 @@ class Parking:
             self._to_tell.add(twins)
         elif twins.asleep:
             self._wake(twins)
-            del self._parks[twins]
 
     def wake_cured(self, news: News, now: float) -> None:
         if now >= self._retry_at:
             self.retry_all(now)
-        for cure in news.cures():
+        for cure in news.changes:
             for twins in list(self._by_cure[cure]):
                 self._wake(twins)
-        if news.freed and self._by_cure[Change.ROOM]:
-            rows: Rows = np.array(list(news.freed)) if len(news.freed) > 1 else next(iter(news.freed))
-            verdicts: dict[ShapeFit, bool] = {}
-            for twins in list(self._by_cure[Change.ROOM]):
-                if local := self._parks[twins].local:
-                    if local not in verdicts:
-                        verdicts[local] = bool(local.allows(rows).any())
-                    if verdicts[local]:
-                        self._wake(twins)
+        for twins in list(self._by_cure[Change.PODS]) if news.pods_moved else ():
+            park = self._parks[twins]
+            if sum(tally.version for tally in park.tallies) != park.tally_versions:
+                self._wake(twins)
+        if news.freed and self._parks:
+            self._offer_room(news.freed)
+
+    def _offer_room(self, freed: set[int]) -> None:
+        rows: Rows = np.array(list(freed)) if len(freed) > 1 else next(iter(freed))
+        shapes = {park.local for park in self._parks.values() if park.local}
+        fitting = {shape for shape in shapes if shape.allows(rows).any()}
+        for twins, park in list(self._parks.items()):
+            if park.local in fitting or park.makes_room(freed):
+                self._wake(twins)
 
     def retry_all(self, now: float) -> None:
         """Try and tell everything again, in case a report was lost."""
         self._retry_at = now + RETRY_SECONDS
-        for twins in list(self._by_cure[Change.NODES]):
+        for twins in list(self._parks):
             self._wake(twins)
-        self._parks.clear()
+        self._told.clear()
 
     def take_reports(self, now: float) -> list[Report]:
         reports, room = [], MAX_REPORTED
         for twins in list(self._to_tell):
-            park = self._parks[twins]
-            if park.told != park.wait and now >= park.quiet_until:
+            wait = self._parks[twins].wait
+            told, quiet_until = self._told.get(twins, (None, 0.0))
+            if told != wait and now >= quiet_until:
                 twins.untold.update(ticket.uid for ticket in twins.tickets)
-                park.told, park.quiet_until = park.wait, now + len(twins.tickets) / RETOLD_PER_SECOND
+                told, _ = self._told[twins] = wait, now + len(twins.tickets) / RETOLD_PER_SECOND
             if uids := [twins.untold.pop() for _ in range(min(room, len(twins.untold)))]:
-                reports.append(Report(park.wait, uids))
+                reports.append(Report(wait, uids))
                 room -= len(uids)
-            if not twins.untold and park.told == park.wait:
+            if not twins.untold and told == wait:
                 self._to_tell.remove(twins)
             if not room:
                 break
         return reports
 
     def _wake(self, twins: Twins) -> None:
-        for cure in self._parks[twins].cures:
+        for cure in self._parks.pop(twins).cures:
             self._by_cure[cure].discard(twins)
         self._to_tell.discard(twins)
         self._backlog.set_asleep(twins, False)

@@ -39,7 +39,7 @@ class _Ranking:
 
     def __init__(self, cluster: Cluster, shape_id: str, fit: ShapeFit, layout: _Layout) -> None:
         shape = cluster.shapes[shape_id]
-        self._usage = cluster.usage
+        self._changed = cluster.usage.changed
         self._fit = fit
         self._scores = [s for rule in RULES if rule.load_scores for s in rule.load_scores(cluster, shape)]
         self._tie_break = layout.tie_break
@@ -47,12 +47,12 @@ class _Ranking:
         self._per_pod = _POD_STEP if cluster.control.policy.pack else -_POD_STEP
         self._pods = cluster.usage.requested["pods"]
         self._keys = np.zeros(cluster.nodes.size)
-        self._clock = self._usage.clock
+        self._clock = self._changed.clock
         self._compute(ALL)
 
     def keys(self) -> Floats:
-        changed = self._usage.rows_changed_since(self._clock)
-        self._clock = self._usage.clock
+        changed = self._changed.since(self._clock)
+        self._clock = self._changed.clock
         if changed is None or len(changed) > len(self._keys) // 4 + 4:
             self._compute(ALL)
         elif len(changed) > 4:

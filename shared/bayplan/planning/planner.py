@@ -6,19 +6,25 @@ up to there could fill each node that the passed pod fits. With room to spare al
 As room runs out they close ranks, and pods with few feasible nodes all go to the lead worker.
 """
 
+from collections.abc import Set
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from bayplan.cluster.columns import ALL
+from bayplan.cluster.news import Change
 from bayplan.cluster.state import Cluster
 from bayplan.model.changes import POD_DECISIONS, Changes
-from bayplan.model.decisions import Assumption, Control, Placement, Report
+from bayplan.model.decisions import Control, Hold, Placement, Report
+from bayplan.model.facts import Pod, Wait
 from bayplan.planning.backlog import Backlog, Twins
 from bayplan.planning.fit import Fits
-from bayplan.planning.parking import Parking
+from bayplan.planning.holds import held_wait, is_worth_keeping, without_hold
+from bayplan.planning.parking import Park, Parking
 from bayplan.planning.partitions import Partition
 from bayplan.planning.placement import FAIR_SAMPLE, Placer
+from bayplan.planning.preemption import Preemptor
+from bayplan.planning.recheck import commit
 
 MAX_PLACEMENTS = 256
 MAX_STEPS = 4096  # Pods looked at per cycle, so that a cycle stays short.
@@ -37,6 +43,7 @@ class Planner:
         self._worker = worker
         self._fits = Fits(cluster)
         self._control = Control()
+        self._now = 0.0
         self._share: tuple[Partition, Placer] | None = None
         self._backlog = Backlog(cluster)
         self._parking = Parking(self._backlog)
@@ -53,6 +60,7 @@ class Planner:
 
     def cycle(self, now: float) -> Cycle:
         """Plan the next pods. The cluster state is left as it was."""
+        self._now = now
         self._follow_control(now)
         self._parking.wake_cured(self.cluster.take_news(), now)
         cycle = Cycle()
@@ -77,27 +85,62 @@ class Planner:
             if len(passed) >= MAX_STEPS:
                 cycle.unfinished = True
                 return
-            if (nodes := feasible.get(twins)) is None:
-                nodes = feasible[twins] = int(np.count_nonzero(self._fits.of(pod).allows(ALL)))
-            if not nodes:
-                passed.add(twins)
-                if not cycle.placements:  # Otherwise the verdict would rest on placements still in doubt.
-                    self._park(twins)
-            elif not (partition.owns[ticket.slot] if nodes >= FAIR_SAMPLE else partition.is_lead):
-                ahead += 1
-                floor, horizon = pod.priority, min(horizon, nodes)
-            elif (row := placer.choose(pod)) is None:
-                passed.add(twins)
-            else:
-                ahead += 1
-                node = cluster.nodes.names[row]
-                cluster.put("assumed", ticket.uid, Assumption(node))
-                cycle.placements.append(Placement(ticket.uid, node))
+            hold = cluster.holds.get(ticket.uid)
+            with without_hold(cluster, ticket.uid):
+                if (nodes := feasible.get(twins)) is None:
+                    nodes = feasible[twins] = int(np.count_nonzero(self._fits.of(pod).allows(ALL)))
+                is_scarce = nodes < FAIR_SAMPLE or hold is not None
+                if nodes and not (partition.is_lead if is_scarce else partition.owns[ticket.slot]):
+                    ahead += 1
+                    floor, horizon = pod.priority, min(horizon, nodes)
+                    continue
+                placement = self._find_room(ticket.uid, pod, hold, placer) if nodes else None
+                if not placement:
+                    preemptor = Preemptor(self._fits, pod, self._now)
+                    if not (placement := self._make_room(ticket.uid, preemptor, hold)):
+                        passed.add(twins)
+                        if not cycle.placements:  # Otherwise the verdict would rest on placements in doubt.
+                            self._parking.park(twins, self._explain(pod, preemptor, hold))
+                        continue
+                    if not partition.is_lead:
+                        return
+            ahead += 1
+            commit(self._fits, pod, placement, self._now, cluster.put)
+            cycle.placements.append(placement)
 
-    def _park(self, twins: Twins) -> None:
-        fit = self._fits.of(twins.pod)
-        diagnosis = fit.diagnose()
-        self._parking.park(twins, diagnosis.wait, diagnosis.cures, fit.local)
+    def _find_room(self, uid: str, pod: Pod, hold: Hold | None, placer: Placer) -> Placement | None:
+        nodes = self.cluster.nodes
+        if hold and hold.node in nodes.records and self._fits.of(pod).allows(nodes.rows[hold.node]):
+            return Placement(uid, hold.node)
+        row = placer.choose(pod)
+        return None if row is None else Placement(uid, nodes.names[row])
+
+    def _make_room(self, uid: str, preemptor: Preemptor, hold: Hold | None) -> Placement | None:
+        if hold and is_worth_keeping(self.cluster, preemptor, hold):
+            return None
+        if clearance := preemptor.search():
+            return Placement(uid, self.cluster.nodes.names[clearance.row], "hold")
+        return Placement(uid, hold.node, "release") if hold else None
+
+    def _explain(self, pod: Pod, preemptor: Preemptor, hold: Hold | None) -> Park:
+        fit = self._fits.of(pod)
+        wait, cures, tallies, evictable = fit.diagnose()
+        local = fit.local if Change.ROOM in cures else None
+        if hold:
+            held_row = self.cluster.nodes.rows[hold.node]
+            return Park(held_wait(hold.node), cures, tallies, local, lambda freed: held_row in freed)
+        if wait.reason == "Unschedulable" and self.cluster.nodes.records:
+            wait = Wait(wait.reason, f"{wait.message} preemption: {preemptor.excuse(evictable)}")
+        if preemptor.protected:
+            cures.add(Change.BUDGETS)
+
+        def makes_room(freed: Set[int]) -> bool:
+            again = Preemptor(self._fits, pod, self._now)
+            if not again.has_prospects:
+                return False
+            return bool(again.search(np.array(list(freed))) or (again.protected and not preemptor.protected))
+
+        return Park(wait, cures, tallies, local, makes_room)
 
     def _follow_control(self, now: float) -> None:
         before, control = self._control, self.cluster.control

@@ -7,31 +7,70 @@ Not promised: that the pod binds, or that the node stays within capacity if it s
 scheduler uses it.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from bayplan.model.decisions import Assumption, Placement
+from bayplan.cluster.columns import ALL
+from bayplan.model.decisions import Placement
+from bayplan.model.facts import Pod
 from bayplan.planning.fit import Fits
-
-# Puts a decision into the cluster state at once: table, key, record.
-Decide = Callable[[str, str, object], None]
+from bayplan.planning.holds import Decide, is_worth_keeping, take_hold, without_hold
+from bayplan.planning.preemption import Preemptor
 
 
 class Outcome(NamedTuple):
-    accepted: list[str]
+    accepted: list[Placement]
     refusal: str = ""
 
 
-def recheck(fits: Fits, placements: Iterable[Placement], decide: Decide) -> Outcome:
-    cluster = fits.cluster
-    accepted: list[str] = []
+def recheck(fits: Fits, placements: Iterable[Placement], now: float, decide: Decide) -> Outcome:
+    accepted: list[Placement] = []
     for placement in placements:
-        if (pod := cluster.plannable(placement.uid)) is None:
-            continue
-        if placement.node not in cluster.nodes.records:
-            return Outcome(accepted, f"{pod.full_name}: node {placement.node} is gone")
-        if objection := fits.of(pod).objection(cluster.nodes.rows[placement.node]):
-            return Outcome(accepted, f"{pod.full_name} on {placement.node}: {objection}")
-        decide("assumed", placement.uid, Assumption(placement.node))
-        accepted.append(placement.uid)
+        if pod := fits.cluster.plannable(placement.uid):
+            if objection := commit(fits, pod, placement, now, decide):
+                return Outcome(accepted, f"{pod.full_name} on {placement.node}: {objection}")
+            accepted.append(placement)
     return Outcome(accepted)
+
+
+def commit(fits: Fits, pod: Pod, placement: Placement, now: float, decide: Decide) -> str:
+    """Make the decisions that a placement asks for, or none and return why not."""
+    if placement.action != "release" and placement.node not in fits.cluster.nodes.records:
+        return "the node is gone"
+    if placement.action == "bind":
+        return _assume(fits, pod, placement, decide)
+    return _change_hold(fits, pod, placement, now, decide)
+
+
+def _assume(fits: Fits, pod: Pod, placement: Placement, decide: Decide) -> str:
+    cluster, uid = fits.cluster, placement.uid
+    row = cluster.nodes.rows[placement.node]
+    with without_hold(cluster, uid):
+        fit = fits.of(pod)
+        if objection := fit.objection(row):
+            return objection
+        assumption = fit.assumption(row)
+    decide("assumed", uid, assumption)
+    if uid in cluster.holds:
+        decide("holds", uid, None)
+    return ""
+
+
+def _change_hold(fits: Fits, pod: Pod, placement: Placement, now: float, decide: Decide) -> str:
+    """The victims are chosen here, from the state of this moment. A plan names only the node."""
+    cluster, uid = fits.cluster, placement.uid
+    hold, preemptor, clearance = cluster.holds.get(uid), Preemptor(fits, pod, now), None
+    with without_hold(cluster, uid):
+        if fits.of(pod).allows(ALL).any():
+            return "it fits without eviction"
+        if hold and is_worth_keeping(cluster, preemptor, hold):
+            return f"room is being made on {hold.node}"
+        if placement.action == "hold" and not (
+            clearance := preemptor.clear(cluster.nodes.rows[placement.node])
+        ):
+            return "no eviction that is allowed makes room"
+    if clearance:
+        take_hold(cluster, uid, clearance, decide)
+    else:
+        decide("holds", uid, None)
+    return ""

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bayplan.cluster.columns import Floats, Ints, Mask, Rows, Values
+from bayplan.cluster.neighbours import Tally
 from bayplan.cluster.news import Change
 from bayplan.cluster.state import Cluster
 from bayplan.model.facts import Pod
@@ -17,6 +18,8 @@ class Check(NamedTuple):
     cure: Change = Change.NODES
     evictable: bool | Callable[[], Mask] = False  # Whether, or where, evicting from the node could help.
     also: bool = False  # Counted even for nodes that the check before it refused.
+    tallies: tuple[Tally, ...] = ()  # With the cure PODS: only a change in one of these cures it.
+    reserve: Callable[[int], dict[str, Any]] | None = None  # What the pod takes on a row, for its assumption.
 
 
 def only(reason: str, allowed: Mask, cure: Change = Change.NODES) -> Check:

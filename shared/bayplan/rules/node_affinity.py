@@ -33,7 +33,7 @@ def _pinning(cluster: Cluster, shape: Shape) -> Iterator[Check]:
             return
         pinned |= set.intersection(*named)
     if pinned:
-        yield only("node(s) didn't satisfy plugin(s) [NodeAffinity]", cluster.nodes.named(tuple(pinned)))
+        yield only("node(s) didn't satisfy plugin(s) [NodeAffinity]", cluster.nodes.named(pinned))
     elif shape.node_terms:
         raise RefusedError("pod affinity terms conflict")
 

@@ -43,19 +43,23 @@ def _attraction(cluster: Cluster, pod: Pod, terms: list[PodTerm]) -> Check:
     attracts_itself = all(cluster.neighbours.picks(match, pod.namespace, pod.labels) for match in matches)
 
     def passes(rows: Rows) -> Values:
+        there = [tally.counts - tally.held for tally in tallies]
         # The first of a set of pods that want each other may start anywhere that has the keys.
-        is_first = attracts_itself and not any(tally.counts.any() for tally in tallies)
+        is_first = attracts_itself and not any(counts.any() for counts in there)
         allowed: Values = np.True_
-        for tally in tallies:
+        for tally, counts in zip(tallies, there, strict=True):
             domains = tally.domain_of[rows]
-            allowed = allowed & ((domains if is_first else tally.counts[domains]) > 0)
+            allowed = allowed & ((domains if is_first else counts[domains]) > 0)
         return allowed
 
-    return Check("node(s) didn't match pod affinity rules", passes, Change.PODS)
+    return Check("node(s) didn't match pod affinity rules", passes, Change.PODS, tallies=tuple(tallies))
 
 
 def _repulsion(reason: str, tally: Tally) -> Check:
-    return Check(reason, lambda rows: tally.counts[tally.domain_of[rows]] == 0, Change.PODS, evictable=True)
+    def passes(rows: Rows) -> Values:
+        return tally.counts[tally.domain_of[rows]] == 0
+
+    return Check(reason, passes, Change.PODS, evictable=True, tallies=(tally,))
 
 
 def _preferences(cluster: Cluster, pod: Pod, shape: Shape) -> Iterator[Preference]:

@@ -1,7 +1,10 @@
 """Every rule, in the order in which kube-scheduler asks them. A node reports the first that refuses it."""
 
 from bayplan.rules import (
+    attach_limits,
     cordon,
+    devices,
+    disks,
     host_ports,
     image_locality,
     node_affinity,
@@ -10,6 +13,8 @@ from bayplan.rules import (
     scope,
     spread,
     taints,
+    volume_binding,
+    volume_zones,
 )
 
 RULES = (
@@ -20,7 +25,12 @@ RULES = (
     node_affinity.RULE,
     host_ports.RULE,
     resources.RULE,
+    disks.RULE,
+    attach_limits.RULE,
+    volume_binding.RULE,
+    volume_zones.RULE,
     spread.RULE,
     pod_affinity.RULE,
+    devices.RULE,
     image_locality.RULE,
 )

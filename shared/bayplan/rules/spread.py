@@ -79,10 +79,11 @@ def _skew_check(cluster: Cluster, pod: Pod, spread: Spread, counted: Mask) -> Ch
     allowance = spread.max_skew - selects(spread.selector, pod.labels)
 
     def passes(rows: Rows) -> Values:
-        lowest = tally.counts.take(domains).min() if len(domains) >= spread.min_domains else 0
+        # A pod for which room is held may come or not, so it counts against its domain only.
+        lowest = (tally.counts - tally.held).take(domains).min() if len(domains) >= spread.min_domains else 0
         return tally.counts[tally.domain_of[rows]] <= lowest + allowance
 
-    return Check(_REASON, passes, Change.PODS, evictable=True)
+    return Check(_REASON, passes, Change.PODS, evictable=True, tallies=(tally,))
 
 
 def _preferences(cluster: Cluster, pod: Pod, shape: Shape) -> Iterator[Preference]:

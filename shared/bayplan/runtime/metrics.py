@@ -8,6 +8,7 @@ CYCLE_SECONDS = Histogram(
 )
 PLANS = Counter("bayplan_plans", "Plans judged by the binder.", ["verdict"])
 PODS_BOUND = Counter("bayplan_bound_pods", "Pods seen bound where the binder assumed them.")
+EVICTIONS = Counter("bayplan_evictions", "Pods evicted to make room.")
 FAILED_WRITES = Counter("bayplan_failed_writes", "Writes to the API server that failed.", ["kind"])
 DROPPED_EVENTS = Counter("bayplan_dropped_events", "Events given up because the buffer was full.")
 RESTARTS = Counter("bayplan_restarts", "Times that a service started over after an outage or a new epoch.")

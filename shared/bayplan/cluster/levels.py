@@ -1,0 +1,40 @@
+"""Usage split by priority, from which preemption tells where evicting could possibly help."""
+
+from bayplan.cluster.columns import Columns
+from bayplan.cluster.seat import Seat
+from bayplan.model.shape import Shape
+
+
+class Level:
+    def __init__(self, size: int) -> None:
+        self.pods = 0
+        self.requested = Columns[str](size)
+        self.largest = Columns[str](size)  # At least the largest single request on each node.
+
+
+class Levels(dict[tuple[int, bool], Level]):
+    """Keyed by priority, and by whether the room can be had without a new eviction."""
+
+    size = 0
+
+    def change(self, seat: Seat, row: int, shape: Shape, sign: int) -> None:
+        key = (seat.priority, seat.leaving or seat.held)
+        if (level := self.get(key)) is None:
+            level = self[key] = Level(self.size)
+        level.pods += sign
+        if not level.pods:
+            del self[key]
+            return
+        for resource, amount in shape.requests.items():
+            requested, largest = level.requested[resource], level.largest[resource]
+            requested[row] += sign * amount
+            if sign < 0:
+                largest[row] = min(largest[row], requested[row])
+            elif largest[row] < amount:
+                largest[row] = amount
+
+    def grow(self, size: int) -> None:
+        self.size = size
+        for level in self.values():
+            level.requested.grow(size)
+            level.largest.grow(size)

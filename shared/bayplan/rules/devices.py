@@ -1,0 +1,151 @@
+"""Dynamic resource allocation: allocated claims tie a pod to nodes, and the others need free devices.
+
+The chosen devices are part of the pod's assumption, so no other claim is offered them.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bayplan.cluster.columns import Ints, Mask, Rows, Values
+from bayplan.cluster.devices import SHARED
+from bayplan.cluster.news import Change
+from bayplan.cluster.state import Cluster
+from bayplan.model.devices import MAX_PODS_PER_CLAIM, Allocation, DeviceClaim, DeviceDemand
+from bayplan.model.facts import ClaimReference, Pod
+from bayplan.model.shape import NodeTerm, Shape
+from bayplan.rules.base import Check, RefusedError, Rule
+from bayplan.rules.device_cel import SelectorError, compile_selector
+from bayplan.rules.device_search import DeviceSearch
+
+ALLOCATED_ELSEWHERE = "resourceclaim not available on the node"
+_UNKNOWN, _FITS, _TOO_FEW, _SELECTOR_FAILED = range(4)
+
+
+def _refused(message: str, reason: str = "Unschedulable") -> RefusedError:
+    return RefusedError(message, Change.DEVICES, reason)
+
+
+def _claim(cluster: Cluster, pod: Pod, reference: ClaimReference) -> DeviceClaim:
+    devices, key = cluster.devices, f"{pod.namespace}/{reference.name}"
+    if not reference.name:
+        raise _refused(f'pod "{pod.full_name}": ResourceClaim not created yet')
+    if not (claim := devices.device_claims.get(key)):
+        raise _refused(f'could not find ResourceClaim "{key}"')
+    if claim.deleting:
+        raise _refused(f'resourceclaim "{reference.name}" is being deleted')
+    if reference.made_for and claim.owner_uid != reference.made_for:
+        raise _refused(f"ResourceClaim {key} was not created for pod {pod.full_name} (pod is not owner)")
+    if len(claim.reserved_for) + sum(devices.promises.of(key).values()) >= MAX_PODS_PER_CLAIM:
+        raise _refused("resourceclaim in use")
+    if not devices.allocation(key):
+        _validate(cluster, key, claim)
+    return claim
+
+
+def _validate(cluster: Cluster, key: str, claim: DeviceClaim) -> None:
+    if claim.unsupported:
+        raise _refused(
+            f"Bayplan cannot evaluate ResourceClaim {key}: {claim.unsupported}", "UnsupportedConstraint"
+        )
+    for ask in (ask for asks in claim.demand.requests for ask in asks):
+        if not (device_class := cluster.devices.device_classes.get(ask.device_class)):
+            raise _refused(f"request {ask.name}: device class {ask.device_class} does not exist")
+        try:
+            for expression in (*device_class.selectors, *ask.selectors):
+                compile_selector(expression)
+        except SelectorError as error:
+            message = f"Bayplan cannot evaluate a selector of ResourceClaim {key}: {error}"
+            raise _refused(message, "UnsupportedConstraint") from None
+
+
+def idle_claims(cluster: Cluster, uid: str, pod: Pod) -> list[str]:
+    """Return the pod's allocated claims that no other pod has reserved or been promised."""
+    keys = (f"{pod.namespace}/{reference.name}" for reference in pod.device_claims)
+    claims = {
+        key: cluster.devices.device_claims.get(key) for key in keys if key not in cluster.devices.promises
+    }
+    return [
+        key
+        for key, claim in claims.items()
+        if claim and claim.allocation and {uid} >= set(claim.reserved_for)
+    ]
+
+
+def _reach(cluster: Cluster, terms: tuple[NodeTerm, ...] | None) -> Mask:
+    if terms is None:
+        return cluster.nodes.present
+    return cluster.memo(("terms", terms), lambda: cluster.nodes.matching_any(terms))
+
+
+def _checks(cluster: Cluster, pod: Pod, _: Shape) -> Iterator[Check]:
+    if not pod.device_claims:
+        return
+    claims = {f"{pod.namespace}/{each.name}": _claim(cluster, pod, each) for each in pod.device_claims}
+    allocated = {key: allocation for key in claims if (allocation := cluster.devices.allocation(key))}
+    pending = [key for key in claims if key not in allocated]
+    demands = tuple(claims[key].demand for key in pending)
+    outlook = cluster.memo(("devices", demands), lambda: _Outlook(cluster, demands))
+    near = cluster.nodes.present
+    for allocation in allocated.values():
+        near = near & _reach(cluster, allocation.node_terms)
+
+    def reserve(row: int) -> dict[str, Any]:
+        found = outlook.search(row) if pending else []
+        return {"devices": (*allocated.items(), *zip(pending, found or (), strict=True))}
+
+    if pending:
+        reason = "node(s) had a device on which a CEL selector failed"
+        yield Check(reason, lambda rows: outlook.at(rows) != _SELECTOR_FAILED, Change.DEVICES)
+        yield Check("cannot allocate all claims", lambda rows: outlook.at(rows) != _TOO_FEW, Change.DEVICES)
+    yield Check(ALLOCATED_ELSEWHERE, near.__getitem__, Change.DEVICES, reserve=reserve)
+
+
+class _Outlook:
+    """How the search for one set of demands ends on each node. Only nodes that changed are searched again."""
+
+    def __init__(self, cluster: Cluster, demands: tuple[DeviceDemand, ...]) -> None:
+        self._cluster = cluster
+        self._devices = cluster.devices
+        self._demands = demands
+        self._outcomes = np.full(cluster.nodes.size, _UNKNOWN, np.int8)
+        self._clock = self._devices.changed.clock
+
+    def at(self, rows: Rows) -> Values:
+        changed, self._clock = self._devices.changed.since(self._clock), self._devices.changed.clock
+        if changed is None or SHARED in changed:
+            self._outcomes[:] = _UNKNOWN
+        elif changed:
+            self._outcomes[self._cluster.nodes.named(changed)] = _UNKNOWN
+        if (self._outcomes[rows] == _UNKNOWN).any():
+            asked: Ints = np.atleast_1d(np.arange(len(self._outcomes))[rows])
+            alike: dict[tuple[str, ...], int] = {}
+            for row in asked[self._outcomes[asked] == _UNKNOWN].tolist():
+                if (slices := self._slices(row)) not in alike:
+                    alike[slices] = self._outcome(row)
+                self._outcomes[row] = alike[slices]
+        return self._outcomes[rows]
+
+    def search(self, row: int) -> list[Allocation] | None:
+        slices = [self._devices.device_slices[key] for key in self._slices(row)]
+        return DeviceSearch(self._devices, slices, self._demands).run()
+
+    def _outcome(self, row: int) -> int:
+        try:
+            return _TOO_FEW if self.search(row) is None else _FITS
+        except SelectorError:
+            return _SELECTOR_FAILED
+
+    def _slices(self, row: int) -> tuple[str, ...]:
+        """A node's own devices come first, which leaves shared ones for nodes that have none."""
+        devices, name = self._devices, self._cluster.nodes.names[row]
+        shared = (
+            key
+            for key in devices.slices_on.of(SHARED)
+            if _reach(self._cluster, devices.device_slices[key].node_terms)[row]
+        )
+        return (*sorted(devices.slices_on.of(name) if name else ()), *sorted(shared))
+
+
+RULE = Rule(pod_checks=_checks)

@@ -1,0 +1,219 @@
+import itertools
+import random
+
+import pytest
+
+from bayplan.model.decisions import Backoff, Hold
+from tests.support.manifests import HOST, ZONE, attract, budget, node, pod, pods, repel, spread
+from tests.support.world import NOW, World, timestamp
+
+BATCH = {"annotations": {"bayplan.dev/workload-type": "batch"}}
+
+
+def running(name, on="a", cpu=1, priority=0, **options):
+    return pod(name, cpu, nodeName=on, priority=priority, **options)
+
+
+def urgent(name="urgent", cpu=1, priority=100, **options):
+    return pod(name, cpu, priority=priority, **options)
+
+
+def leaving(seconds):
+    return {"deletionTimestamp": timestamp(NOW + seconds)}
+
+
+A2, B2 = node("a", cpu=2, zone="z1"), node("b", cpu=2, zone="z2")
+CASES = {
+    "the lowest priority goes": ([A2, running("x", priority=5), running("y", priority=1), urgent()], ["y"]),
+    "the younger of equals goes": ([A2, running("old"), running("young"), urgent()], ["young"]),
+    "one large pod rather than two small": (
+        [node("a", cpu=4), running("large", cpu=2), running("s1"), running("s2"), urgent(cpu=2)],
+        ["large"],
+    ),
+    "the node with the fewest victims": (
+        [A2, B2, running("s1"), running("s2"), running("large", "b", cpu=2), urgent(cpu=2)],
+        ["large"],
+    ),
+    "two unimportant pods rather than one that matters more": (
+        [A2, B2, running("s1"), running("s2"), running("large", "b", 2, priority=1), urgent(cpu=2)],
+        ["s1", "s2"],
+    ),
+    "nobody of equal priority": ([A2, running("x", cpu=2, priority=100), urgent()], []),
+    "nobody of another scheduler": ([A2, running("x", cpu=2, schedulerName="other"), urgent()], []),
+    "nobody for a pod that never preempts": ([A2, running("x", cpu=2), urgent(preemptionPolicy="Never")], []),
+    "nobody if it would not be enough": ([A2, running("x"), running("y", priority=200), urgent(cpu=2)], []),
+    "nobody on a node that it may not use": ([A2, running("x", cpu=2), urgent(nodeSelector={"k": "v"})], []),
+    "no service for batch work": ([A2, running("x", cpu=2), urgent(metadata=BATCH)], []),
+    "a placeholder for batch work": ([A2, running("x", cpu=2, priority=-1), urgent(metadata=BATCH)], ["x"]),
+    "batch work for batch work": ([A2, running("x", cpu=2, metadata=BATCH), urgent(metadata=BATCH)], ["x"]),
+    "nobody while a pod is leaving anyway": (
+        [A2, B2, running("x", cpu=2), running("y", "b", 2, priority=500, metadata=leaving(20)), urgent()],
+        [],
+    ),
+    "somebody if the leaving pod is stuck": (
+        [A2, running("x"), running("stuck", metadata=leaving(-600)), urgent()],
+        ["x"],
+    ),
+    "not past a budget": (
+        [A2, running("x", labels={"app": "x"}), running("y", priority=9), budget("b", 0, app="x"), urgent()],
+        ["y"],
+    ),
+    "not two under a budget of one": (
+        [A2, *pods("x", 2, nodeName="a", labels={"app": "x"}), budget("b", 1, app="x"), urgent(cpu=2)],
+        [],
+    ),
+    "not under an empty selector's budget": ([A2, running("x", cpu=2), budget("b", 0), urgent()], []),
+    "not under two budgets": ([A2, running("x", cpu=2), budget("b", 5), budget("c", 5), urgent()], []),
+    "the pod that it repels": (
+        [node("a"), running("x", labels={"app": "x"}), running("y"), urgent(affinity=repel(HOST, app="x"))],
+        ["x"],
+    ),
+    "the pod that repels it": (
+        [node("a"), running("x", affinity=repel(HOST, app="u")), running("y"), urgent(labels={"app": "u"})],
+        ["x"],
+    ),
+    "not the pod that it must be near": (
+        [A2, running("x", cpu=2, labels={"app": "x"}), urgent(affinity=attract(HOST, app="x"))],
+        [],
+    ),
+    "enough to restore the spread": (
+        [
+            node("a", zone="z1"),
+            B2,
+            *pods("x", 2, nodeName="a", labels={"app": "x"}),
+            running("big", "b", 2, priority=200),
+            urgent(labels={"app": "x"}, topologySpreadConstraints=spread(ZONE, app="x")),
+        ],
+        ["x-0000", "x-0001"],
+    ),
+}
+
+
+@pytest.mark.parametrize(("objects", "victims"), CASES.values(), ids=list(CASES))
+def test_who_is_evicted(objects, victims):
+    world = World(*objects, workers=3).settle()
+    assert not world.placed
+    assert world.finish_evictions() == victims
+    assert ("urgent" in world.settle().placed) == bool(victims)
+    assert not world.cluster.evictions
+
+
+def test_freed_room_is_held_until_the_last_victim_has_gone():
+    world = World(A2, running("quick"), running("slow"), urgent(cpu=2), workers=3).settle()
+    world.delete("Pod", "quick")
+    world.put(pod("quick-again"), urgent("rival", priority=100))
+    assert not world.settle().placed
+    assert sorted(world.cluster.evictions) == ["quick", "slow"]
+    world.delete("Pod", "slow")
+    assert world.settle().placed == {"urgent": "a"}
+    assert not world.cluster.holds
+
+
+def test_a_hold_yields_only_to_a_pod_that_could_evict_its_claimant():
+    world = World(A2, running("x", cpu=2), urgent("first", cpu=2)).settle()
+    world.put(urgent("polite", cpu=2, priority=900, preemptionPolicy="Never"))
+    assert world.settle().cluster.holds == {"first": Hold("a")}
+    world.put(urgent("greater", cpu=2, priority=500))
+    assert world.settle().cluster.holds == {"greater": Hold("a")}
+    assert world.finish_evictions() == ["x"]
+    assert world.settle().placed == {"greater": "a"}
+
+
+def test_preemptors_that_share_a_node_evict_one_pod_each():
+    world = World(node("a", cpu=4), *pods("low", 4, nodeName="a"), urgent("u1"), urgent("u2", priority=50))
+    assert len(world.settle().cluster.evictions) == 2
+    world.delete("Pod", min(world.cluster.evictions))
+    assert len(world.settle().cluster.evictions) == 2
+    world.finish_evictions()
+    assert world.settle().placed == {"u1": "a", "u2": "a"}
+
+
+def test_our_own_evictions_count_against_a_budget_until_its_status_shows_them():
+    protected = pods("safe", 3, nodeName="a", labels={"app": "x"})
+    world = World(
+        node("a", cpu=3), *protected, budget("b", 1, app="x"), urgent("u1"), urgent("u2"), workers=2
+    )
+    (first,) = world.settle().cluster.evictions
+    assert "1 node(s) had victims that may not be disrupted now" in world.waits["u2"].message
+    world.put(budget("b", 0, [first], app="x"))
+    assert len(world.settle().cluster.evictions) == 1
+    world.put(budget("b", 1, [first], app="x"))
+    assert len(world.settle().cluster.evictions) == 2
+
+
+def test_a_victim_that_was_just_refused_is_spared_for_now():
+    world = World(A2, running("x", cpu=2), urgent())
+    world.decide("backoffs", "x", Backoff("no"))
+    assert not world.settle().cluster.evictions
+    world.decide("backoffs", "x", None)
+    assert list(world.settle().cluster.evictions) == ["x"]
+
+
+def test_a_claimant_takes_room_that_appears_elsewhere():
+    world = World(A2, running("x", cpu=2), urgent()).settle()
+    world.put(B2)
+    assert world.settle().placed == {"urgent": "b"}
+    assert not world.cluster.holds
+
+
+def test_a_hold_that_can_no_longer_work_is_released():
+    world = World(A2, running("x", cpu=2), urgent()).settle()
+    world.put(node("a", cpu=2, unschedulable=True))
+    assert not world.settle().cluster.holds
+    assert "1 node(s) were unschedulable" in world.waits["urgent"].message
+
+
+def test_room_that_appears_before_the_commit_prevents_the_eviction():
+    world = World(A2, running("x", cpu=2), urgent())
+    cycle = world.plan(0)
+    world.put(B2)
+    assert "fits without eviction" in world.judge(cycle).refusal
+    assert not world.cluster.evictions
+
+
+def test_a_more_important_pod_leaving_makes_preemption_possible():
+    world = World(A2, running("x"), running("y", priority=200), urgent(cpu=2)).settle()
+    assert world.waits["urgent"].message == (
+        "0/1 nodes are available: 1 Insufficient cpu. "
+        "preemption: 0/1 nodes are available: 1 No preemption victims found for incoming pod."
+    )
+    world.delete("Pod", "y")
+    assert list(world.settle().cluster.evictions) == ["x"]
+
+
+def test_switching_preemption_off_and_on():
+    world = World(A2, running("x", cpu=2), urgent(), preemption=False).settle()
+    assert world.waits["urgent"].message.endswith("preemption: switched off.")
+    assert not world.cluster.evictions
+    world.configure(preemption=True)
+    assert list(world.settle().cluster.evictions) == ["x"]
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_victims_are_needed_and_no_way_has_a_less_important_top_victim(seed):
+    rng = random.Random(seed)
+    residents = {
+        f"n{n}": [
+            (f"p{n}{i}", rng.randint(1, 3), rng.choice([0, 1, 2, 200])) for i in range(rng.randint(1, 5))
+        ]
+        for n in range(4)
+    }
+    wanted = rng.randint(1, 6)
+    world = World(urgent(cpu=wanted))
+    for name, own in residents.items():
+        world.put(
+            node(name, cpu=sum(cpu for _, cpu, _ in own)), *(running(p, name, *rest) for p, *rest in own)
+        )
+    ways = [
+        way
+        for own in residents.values()
+        for size in range(1, len(own) + 1)
+        for way in itertools.combinations(own, size)
+        if sum(cpu for _, cpu, _ in way) >= wanted and max(priority for *_, priority in way) < 100
+    ]
+    victims = world.settle().finish_evictions()
+    assert bool(victims) == bool(ways)
+    if ways:
+        (way,) = [way for way in ways if sorted(name for name, *_ in way) == victims]
+        assert max(priority for *_, priority in way) == min(max(p for *_, p in each) for each in ways)
+        assert sum(cpu for _, cpu, _ in way) - min(cpu for _, cpu, _ in way) < wanted
