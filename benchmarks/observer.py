@@ -18,6 +18,7 @@ import psutil
 
 INTERVAL = 0.1
 _SAMPLES_PER_CENSUS = 10
+_START_UP_SECONDS = 3.0  # Until then new processes are expected, so every sample looks for them.
 # Every reply carries the current revision, even one about a key that does not exist.
 _ABSENT_KEY = b'{"key": "AA==", "serializable": true}'
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
@@ -67,7 +68,7 @@ class Observer:
         await asyncio.sleep(INTERVAL)
         revision = await self._revision()
         seconds = time.monotonic() - self._started_at
-        if len(self.samples) % _SAMPLES_PER_CENSUS == 1:
+        if seconds < _START_UP_SECONDS or len(self.samples) % _SAMPLES_PER_CENSUS == 0:
             self._take_census(contender)
         for pid in self.names:
             with suppress(OSError):  # A process that has ended keeps its last reading.
