@@ -14,7 +14,7 @@ import aiohttp
 import msgspec
 import uvloop
 
-CONNECTIONS = 64
+CONNECTIONS = 128  # As many as Bayplan uses.
 
 
 async def post_bindings(kubeconfig: Path, placements: Path) -> None:

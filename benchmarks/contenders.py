@@ -14,6 +14,7 @@ from benchmarks.verification import allocatable, requests
 from benchmarks.workloads import Cluster
 
 BASELINE = "kube-scheduler"
+LIMIT = "bare-client"
 _CLIENT_QPS = 10_000
 
 
@@ -71,5 +72,5 @@ def _round_robin(cluster: Cluster) -> Iterator[tuple[str, str, str]]:
 CONTENDERS = {
     BASELINE: Contender("default-scheduler", _kube_scheduler),
     "bayplan": Contender("bayplan", _bayplan),
-    "bare-client": Contender("bare-client", _bare_client),
+    LIMIT: Contender(LIMIT, _bare_client),
 }

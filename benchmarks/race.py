@@ -15,6 +15,7 @@ from bayplan.sandbox.daemon import Daemon
 from bayplan.sandbox.nodes import create_all
 from benchmarks.contenders import CONTENDERS, Setting
 from benchmarks.observer import Observer, Usage, connect_to_etcd
+from benchmarks.reaper import remove_terminating
 from benchmarks.verification import Manifest
 from benchmarks.workloads import NAMESPACE, Cluster, Workload
 
@@ -32,6 +33,7 @@ _IDLE_WRITES_PER_SECOND = 3  # Leases are renewed even when nothing happens.
 class Result(NamedTuple):
     contender: str
     pods: int
+    evicted: int
     seconds: float
     processes: list[tuple[str, Usage]]  # Up to the last binding.
     unrelated_cpu_seconds: float
@@ -55,6 +57,9 @@ async def _race(contender: str, workload: Workload, setting: Setting, plane: Con
     async with KubeClient(str(plane.kubeconfig), None) as client, connect_to_etcd(plane.etcd_socket) as etcd:
         await _populate(client, setting.cluster, scheduler_name)
         observer = Observer(etcd, {**plane.pids, "observer": os.getpid()})
+        reaper = asyncio.create_task(remove_terminating(client, _PODS, await _version(client)))
+        if not setting.cluster.running:
+            reaper.cancel()  # Its watch would cost the API server time on every binding.
         await observer.start()
         daemon = Daemon(command, setting.directory / f"{contender}.log")
         try:
@@ -63,15 +68,21 @@ async def _race(contender: str, workload: Workload, setting: Setting, plane: Con
             await observer.sample(daemon.pid)  # Now no listed object is newer than the last sample.
         finally:
             daemon.stop()
+            reaper.cancel()
         nodes = await _list(client, _NODES)
 
     if faults := [fault for check in workload.checks for fault in check(nodes, pods)]:
         raise BayplanError(f"{contender} failed verification {len(faults)} times; first, {faults[0]}")
+    waited = {pod["metadata"]["name"] for pod in setting.cluster.pods}
+    placed = [pod for pod in pods if pod["metadata"]["name"] in waited]
+    if len(placed) < len(waited):
+        raise BayplanError(f"{contender} removed {len(waited) - len(placed)} of the waiting pods")
     # With no kubelet and no controllers, its binding is the last write to a pod.
-    finish = observer.sample_at(_last_write(pods))
+    finish = observer.sample_at(_last_write(placed))
     return Result(
         contender,
-        len(pods),
+        len(placed),
+        len(setting.cluster.running) + len(placed) - len(pods),
         finish.seconds,
         [(observer.names[pid], usage) for pid, usage in finish.usage.items()],
         finish.unrelated_cpu_seconds,
@@ -81,10 +92,17 @@ async def _race(contender: str, workload: Workload, setting: Setting, plane: Con
 
 
 async def _populate(client: KubeClient, cluster: Cluster, scheduler_name: str) -> None:
-    pods = [{**pod, "spec": {**pod["spec"], "schedulerName": scheduler_name}} for pod in cluster.pods]
+    await create_all(client, "/apis/scheduling.k8s.io/v1/priorityclasses", cluster.priority_classes)
     await create_all(client, _NODES.path, cluster.nodes)
-    await create_all(client, _PODS.path, pods)
+    for pods in (cluster.running, cluster.pods):
+        await create_all(
+            client, _PODS.path, [{**p, "spec": {**p["spec"], "schedulerName": scheduler_name}} for p in pods]
+        )
     await asyncio.sleep(_SETTLE_SECONDS)
+
+
+async def _version(client: KubeClient) -> str:
+    return (await client.call("GET", _PODS.url(limit=1))).json()["metadata"]["resourceVersion"]
 
 
 async def _observe_until_done(client: KubeClient, observer: Observer, daemon: Daemon) -> None:

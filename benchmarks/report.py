@@ -10,7 +10,7 @@ from benchmarks.race import Result
 
 
 def process_table(result: Result) -> Table:
-    title = f"{result.contender}: {result.rate:,.0f} pods/s, verified"
+    title = f"{result.contender}: {result.rate:,.0f} pods/s, {result.evicted:,} evicted, verified"
     table = _table(title, "process", "CPU ms per pod", "peak MiB")
     for name, usage in result.processes:
         table.add_row(

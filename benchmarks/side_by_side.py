@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from rich.console import Console
 
 from bayplan.model.errors import BayplanError
-from benchmarks.contenders import CONTENDERS
+from benchmarks.contenders import CONTENDERS, LIMIT
 from benchmarks.race import race
 from benchmarks.report import process_table, summary_table
 from benchmarks.workloads import WORKLOADS
@@ -25,7 +25,7 @@ def positive(text: str) -> int:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.side_by_side", description=__doc__)
     parser.add_argument("--nodes", type=positive, default=5000, help="default: %(default)s")
-    parser.add_argument("--pods", type=positive, default=15000, help="default: %(default)s")
+    parser.add_argument("--pods", type=positive, help="waiting pods; default: 15000, or 1000 preemptors")
     parser.add_argument("--workers", type=positive, default=2, help="Bayplan's workers; default: %(default)s")
     parser.add_argument("--seed", type=int, default=0, help="decides the sizes of the pods")
     parser.add_argument("--workload", choices=WORKLOADS, default="plain")
@@ -39,15 +39,18 @@ def main() -> None:
     options = parse_options()
     console = Console(highlight=False)
     workload = WORKLOADS[options.workload]
+    options.pods = options.pods or workload.pods
     cluster = workload.generate(options.nodes, options.pods, random.Random(options.seed))
     console.print(
         f"Workload {options.workload}: {options.nodes:,} nodes, {options.pods:,} pods, seed {options.seed}, "
         f"{len(os.sched_getaffinity(0))} cores\n"
     )
     results = []
+    # The bare client can only bind, and knows no rule but resources.
+    contenders = options.only or [name for name in CONTENDERS if name != LIMIT or options.workload == "plain"]
     with TemporaryDirectory(prefix="bayplan-benchmark-") as scratch:
         for round_number in range(1, options.rounds + 1):
-            for contender in options.only or CONTENDERS:
+            for contender in contenders:
                 directory = (options.logs or Path(scratch)).absolute() / f"{contender}-{round_number}"
                 print(f"Round {round_number}: {contender} ...", file=sys.stderr)
                 results.append(race(contender, workload, cluster, options.workers, directory))

@@ -7,6 +7,8 @@ from typing import Any
 
 from kubernetes.utils.quantity import parse_quantity
 
+ZONE = "topology.kubernetes.io/zone"
+
 Manifest = dict[str, Any]
 Check = Callable[[Sequence[Manifest], Sequence[Manifest]], Iterator[str]]
 """Takes the nodes and the pods, and yields one line per fault."""
@@ -29,6 +31,22 @@ def none_overcommitted(nodes: Sequence[Manifest], pods: Sequence[Manifest]) -> I
         for resource, amount in used[name].items():
             if amount > room[resource]:
                 yield f"node {name} is overcommitted on {resource}"
+
+
+def even_over_zones(nodes: Sequence[Manifest], pods: Sequence[Manifest]) -> Iterator[str]:
+    zone_of = {node["metadata"]["name"]: node["metadata"]["labels"][ZONE] for node in nodes}
+    counts = Counter(
+        (pod["metadata"]["labels"]["app"], zone_of.get(pod["spec"].get("nodeName"))) for pod in pods
+    )
+    zones = set(zone_of.values())
+    for app in {app for app, _ in counts}:
+        if max(spread := [counts[app, zone] for zone in zones]) - min(spread) > 1:
+            yield f"{app} is spread {spread} over the zones"
+
+
+def one_per_node(_: Sequence[Manifest], pods: Sequence[Manifest]) -> Iterator[str]:
+    counts = Counter((pod["metadata"]["labels"]["app"], pod["spec"].get("nodeName")) for pod in pods)
+    yield from (f"{app} has {count} pods on {node}" for (app, node), count in counts.items() if count > 1)
 
 
 def requests(pod: Manifest) -> Counter[str]:

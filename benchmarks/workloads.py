@@ -4,8 +4,16 @@ import random
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from bayplan.sandbox.nodes import sample_node
-from benchmarks.verification import Check, Manifest, all_bound, none_overcommitted
+from bayplan.sandbox.nodes import node_manifest, sample_node
+from benchmarks.verification import (
+    ZONE,
+    Check,
+    Manifest,
+    all_bound,
+    even_over_zones,
+    none_overcommitted,
+    one_per_node,
+)
 
 NAMESPACE = "default"
 GROUP_SIZE = 100
@@ -17,11 +25,14 @@ class Cluster(NamedTuple):
 
     nodes: list[Manifest]
     pods: list[Manifest]
+    running: Sequence[Manifest] = ()  # Bound already. Those that are evicted are removed at once.
+    priority_classes: Sequence[Manifest] = ()
 
 
 class Workload(NamedTuple):
     generate: Callable[[int, int, random.Random], Cluster]  # From the numbers of nodes and of pods.
     checks: Sequence[Check]
+    pods: int = 15_000
 
 
 def replica(app: str, index: int, cpu: str, memory: str, **spec: Any) -> Manifest:
@@ -41,15 +52,53 @@ def replica(app: str, index: int, cpu: str, memory: str, **spec: Any) -> Manifes
     }
 
 
-def _plain(nodes: int, pods: int, rng: random.Random) -> Cluster:
-    replicas: list[Manifest] = []
-    for group, first in enumerate(range(0, pods, GROUP_SIZE)):
-        cpu, memory = rng.choice(_SIZES)
-        size = min(GROUP_SIZE, pods - first)
-        replicas += (replica(f"app-{group:04d}", index, cpu, memory) for index in range(size))
-    return Cluster([sample_node(index) for index in range(nodes)], replicas)
+def _groups(constrain: Callable[[Manifest], Manifest]) -> Callable[[int, int, random.Random], Cluster]:
+    """Groups of replicas in several sizes. `constrain` turns a group's selector into fields of its spec."""
+
+    def generate(nodes: int, pods: int, rng: random.Random) -> Cluster:
+        replicas: list[Manifest] = []
+        for group, first in enumerate(range(0, pods, GROUP_SIZE)):
+            app, (cpu, memory) = f"app-{group:04d}", rng.choice(_SIZES)
+            spec = constrain({"matchLabels": {"app": app}})
+            replicas += (replica(app, i, cpu, memory, **spec) for i in range(min(GROUP_SIZE, pods - first)))
+        return Cluster([sample_node(index) for index in range(nodes)], replicas)
+
+    return generate
 
 
+def _spread(selector: Manifest) -> Manifest:
+    even = {
+        "maxSkew": 1,
+        "topologyKey": ZONE,
+        "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": selector,
+    }
+    return {"topologySpreadConstraints": [even]}
+
+
+def _apart(selector: Manifest) -> Manifest:
+    terms = [{"topologyKey": "kubernetes.io/hostname", "labelSelector": selector}]
+    return {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}}
+
+
+def _preemption(nodes: int, pods: int, _: random.Random) -> Cluster:
+    """Every node is full with four pods of low priority, and each waiting pod needs the room of one."""
+    machines = [node_manifest(f"node-{index:04d}", cpu=4) for index in range(nodes)]
+    running = [
+        replica(f"low-{i // GROUP_SIZE:04d}", i % GROUP_SIZE, "1", "1Gi", nodeName=f"node-{i % nodes:04d}")
+        for i in range(4 * nodes)
+    ]
+    waiting = [
+        replica(f"app-{i // GROUP_SIZE:04d}", i % GROUP_SIZE, "1", "1Gi", priorityClassName="high")
+        for i in range(pods)
+    ]
+    return Cluster(machines, waiting, running, [{"metadata": {"name": "high"}, "value": 1000}])
+
+
+_ALWAYS = (all_bound, none_overcommitted)
 WORKLOADS = {
-    "plain": Workload(_plain, (all_bound, none_overcommitted)),
+    "plain": Workload(_groups(lambda _: {}), _ALWAYS),
+    "spread": Workload(_groups(_spread), (*_ALWAYS, even_over_zones)),
+    "anti-affinity": Workload(_groups(_apart), (*_ALWAYS, one_per_node)),
+    "preemption": Workload(_preemption, _ALWAYS, pods=1000),
 }

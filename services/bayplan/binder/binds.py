@@ -27,7 +27,7 @@ from bayplan.runtime.service import race
 
 log = logging.getLogger(__name__)
 
-SENDERS = 48
+SENDERS = 128  # The API server and etcd spend less per binding when many arrive together.
 MIN_WINDOW = 256
 _NOT_RUN = (401, 429)  # The server turned the request away without looking at the pod.
 

@@ -1,5 +1,6 @@
 """Commands and their options. Each imports its code only when it runs, which keeps start-up short."""
 
+import os
 import sys
 from collections.abc import Callable
 from enum import StrEnum
@@ -136,6 +137,7 @@ def status(
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads that Bayplan never uses.
     try:
         app(prog_name="bayplan")
     except BayplanError as error:

@@ -25,6 +25,9 @@ class _Worker(SimpleWorker):
     def _install_signal_handlers(self) -> None:
         """Keep ours. RQ's would finish a long job first, and need Redis in order to stop."""
 
+    def procline(self, message: str) -> None:
+        """Keep the process's title too."""
+
 
 def run(service: Service) -> None:
     for stop in (signal.SIGTERM, signal.SIGINT):

@@ -20,6 +20,7 @@ from bayplan.cluster.storage import Storage
 from bayplan.cluster.usage import Usage
 from bayplan.model.changes import Changes
 from bayplan.model.decisions import Assumption, Backoff, Control, Eviction, Hold, Verdict
+from bayplan.model.errors import BrokenRecordsError
 from bayplan.model.facts import Budget, Namespace, Node, Pod, PodSet, Sync
 from bayplan.model.selectors import SelectorIndex
 from bayplan.model.shape import Shape
@@ -28,10 +29,6 @@ MAX_MEMOS = 1024
 MAX_TALLIES = 512
 
 T = TypeVar("T")
-
-
-class BrokenRecordsError(Exception):
-    """The records contradict each other, which no ingester or binder would have caused."""
 
 
 class Cluster:

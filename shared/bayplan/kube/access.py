@@ -50,6 +50,8 @@ async def require(client: KubeClient, needed: Iterable[Permission]) -> None:
         reply = await client.call("POST", _REVIEWS, {"spec": {"resourceAttributes": permission._asdict()}})
         return bool(reply.json()["status"]["allowed"])
 
+    if await allowed(Permission("*", "*", "*")):
+        return
     # One at a time, on one connection: a TLS handshake costs more than all of them.
     if missing := [str(each) for each in dict.fromkeys(needed) if not await allowed(each)]:
         more = f" and {len(missing) - 4} more" if len(missing) > 4 else ""

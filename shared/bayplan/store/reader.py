@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from redis.asyncio import Redis
 
-from bayplan.cluster.state import BrokenRecordsError
 from bayplan.model.changes import TABLES, Changes
+from bayplan.model.errors import BrokenRecordsError
 from bayplan.store import keys
 from bayplan.store.epochs import StartOverError, current_position, end_epoch
 
