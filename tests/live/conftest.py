@@ -3,6 +3,9 @@ import yaml
 from aiohttp import web
 
 from bayplan.model.errors import BayplanError
+from tests.support.api import path_of
+from tests.support.manifests import resource
+from tests.support.waiting import eventually
 
 
 class WatchGate:
@@ -55,3 +58,32 @@ def watch_gate(api, scratch):
     gate.kubeconfig.write_text(yaml.safe_dump(config))
     yield gate
     api.run(runner.cleanup())
+
+
+@pytest.fixture
+def refuse(api):
+    """Have an admission policy refuse one pod's subresource. Returns the object whose deletion lifts it."""
+
+    def install(subresource, pod, body):
+        name, version = pod["metadata"]["name"], "admissionregistration.k8s.io/v1"
+        rule = {
+            "apiGroups": ["*"],
+            "apiVersions": ["*"],
+            "operations": ["CREATE"],
+            "resources": [subresource],
+        }
+        validation = {"expression": f"request.name != '{name}'", "message": "not this one"}
+        policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}
+        in_force = resource(
+            version,
+            "ValidatingAdmissionPolicyBinding",
+            name,
+            spec={"policyName": name, "validationActions": ["Deny"]},
+        )
+        api.create(resource(version, "ValidatingAdmissionPolicy", name, spec=policy), in_force)
+        path = f"{path_of(pod)}/{subresource.partition('/')[2]}?dryRun=All"
+        rehearsal = {"metadata": {"name": name}, **body}
+        eventually(lambda: "not this one" in api.run(api.client.send("POST", path, rehearsal)).message)
+        return in_force
+
+    return install

@@ -5,8 +5,7 @@ import signal
 
 import pytest
 
-from tests.support.api import collection_of
-from tests.support.manifests import node, pod, resource
+from tests.support.manifests import node, pod
 from tests.support.waiting import consistently, eventually
 
 
@@ -48,28 +47,9 @@ def test_a_bind_that_the_watch_has_not_shown_survives_a_new_binder(api, bayplan,
     consistently(lambda: api.placements() == {"z-first": "only"})
 
 
-def test_a_pod_whose_bindings_are_refused_backs_off_and_lets_a_younger_one_bind(api, bayplan):
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/binding"]}
-    version = "admissionregistration.k8s.io/v1"
-    validation = {"expression": "request.name != 'older'", "message": "not this one"}
-    policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}
-    in_force = resource(
-        version,
-        "ValidatingAdmissionPolicyBinding",
-        "p",
-        spec={"policyName": "p", "validationActions": ["Deny"]},
-    )
-    older = pod("older")
-    api.create(
-        resource(version, "ValidatingAdmissionPolicy", "p", spec=policy), in_force, node("only", cpu=1), older
-    )
-    rehearsal = (
-        "POST",
-        f"{collection_of(older)}/older/binding?dryRun=All",
-        {"metadata": {"name": "older"}, "target": {"name": "only"}},
-    )
-    eventually(lambda: "not this one" in api.run(api.client.send(*rehearsal)).message)
-
+def test_a_pod_whose_bindings_are_refused_backs_off_and_lets_a_younger_one_bind(api, bayplan, refuse):
+    api.create(node("only", cpu=1), pod("older"))
+    in_force = refuse("pods/binding", pod("older"), {"target": {"name": "only"}})
     bayplan.run(workers=3)
     reason, message = api.wait_of("older")
     assert reason == "SchedulerError"

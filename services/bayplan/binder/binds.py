@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 SENDERS = 128  # The API server and etcd spend less per binding when many arrive together.
 MIN_WINDOW = 256
+_FEW = 8  # With no more binds than this under way, the API server has time for reports.
 _NOT_RUN = (401, 429)  # The server turned the request away without looking at the pod.
 
 
@@ -62,12 +63,13 @@ class Binds:
         self._live: dict[str, _Bind] = {}
         self._queue: asyncio.PriorityQueue[tuple[int, int, _Bind]] = asyncio.PriorityQueue()
         self._queued_at: dict[int, int] = {}  # How many binds of each priority are queued.
+        self._unfinished = 0
         self._order = itertools.count()
         self._recent: deque[float] = deque()
 
     @property
     def busy(self) -> bool:
-        return not self._queue.empty()
+        return self._unfinished > _FEW
 
     @property
     def in_doubt(self) -> bool:
@@ -135,6 +137,7 @@ class Binds:
     def _enqueue(self, bind: _Bind) -> None:
         priority = bind.pod.priority
         self._queued_at[priority] = self._queued_at.get(priority, 0) + 1
+        self._unfinished += 1
         self._queue.put_nowait((-priority, next(self._order), bind))
 
     async def _send_forever(self) -> None:
@@ -147,6 +150,7 @@ class Binds:
             # fills up, and workers stop planning.
             while self._live.get(bind.uid) is bind and (pause := await self._send(bind)):
                 await asyncio.sleep(pause)
+            self._unfinished -= 1
             self._queue.task_done()
 
     async def _send(self, bind: _Bind) -> float:

@@ -5,14 +5,16 @@ import os
 import signal
 import threading
 import time
+from typing import Any
 
 from redis import Redis
 from redis.exceptions import RedisError
 from rq import Queue, SimpleWorker
+from rq.job import Job
 from rq.serializers import JSONSerializer
 
 from bayplan.jobs.table import QUEUE, job_class
-from bayplan.runtime.service import Service
+from bayplan.runtime.service import OUTAGES, Service
 from bayplan.store import keys
 from bayplan.store.connection import OPTIONS
 
@@ -24,6 +26,11 @@ _JOB_SECONDS = 900
 class _Worker(SimpleWorker):
     def _install_signal_handlers(self) -> None:
         """Keep ours. RQ's would finish a long job first, and need Redis in order to stop."""
+
+    def handle_exception(self, job: Job, *exc_info: Any) -> None:
+        """An outage needs one line, not RQ's traceback."""
+        trace = None if isinstance(exc_info[1], OUTAGES) else exc_info[1]
+        log.error("a job failed", extra={"job": job.id, "cause": str(exc_info[1])}, exc_info=trace)
 
     def procline(self, message: str) -> None:
         """Keep the process's title too."""

@@ -7,6 +7,7 @@ from typing import Any
 from rq.job import Job
 
 from bayplan.jobs.audit import audit
+from bayplan.model.errors import BayplanError
 from bayplan.runtime.options import Options
 
 QUEUE = "bayplan"
@@ -20,7 +21,7 @@ def job_class(options: Options) -> type[Job]:
         @property
         def func(self) -> Callable[..., None]:
             if self.instance is not None or self.func_name not in JOBS:
-                raise ValueError(f"{self.func_name!r} is not one of Bayplan's jobs")
+                raise BayplanError(f"{self.func_name!r} is not one of Bayplan's jobs")
             return partial(JOBS[self.func_name], options)
 
         @property

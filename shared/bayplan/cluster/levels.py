@@ -1,8 +1,16 @@
 """Usage split by priority, from which preemption tells where evicting could possibly help."""
 
+from typing import Literal
+
 from bayplan.cluster.columns import Columns
 from bayplan.cluster.seat import Seat
 from bayplan.model.shape import Shape
+
+Standing = Literal["running", "leaving", "held"]
+
+
+def _standing(seat: Seat) -> Standing:
+    return "leaving" if seat.leaving else "held" if seat.held else "running"
 
 
 class Level:
@@ -12,13 +20,13 @@ class Level:
         self.largest = Columns[str](size)  # At least the largest single request on each node.
 
 
-class Levels(dict[tuple[int, bool], Level]):
-    """Keyed by priority, and by whether the room can be had without a new eviction."""
+class Levels(dict[tuple[int, Standing], Level]):
+    """Keyed by priority and standing."""
 
     size = 0
 
     def change(self, seat: Seat, row: int, shape: Shape, sign: int) -> None:
-        key = (seat.priority, seat.leaving or seat.held)
+        key = (seat.priority, _standing(seat))
         if (level := self.get(key)) is None:
             level = self[key] = Level(self.size)
         level.pods += sign

@@ -42,6 +42,7 @@ class Tally:
         self.domain_of: Ints = label.codes
         self.counts: Ints = np.zeros(len(label.values), np.int64)
         self.held: Ints = np.zeros_like(self.counts)  # Those of `counts` for which room is only held.
+        self.on_row = np.zeros(nodes.size, np.int32)
         self.version = 0
         self._slot_of = label.codes if counted is None else label.codes * counted
 
@@ -49,6 +50,7 @@ class Tally:
         if slot := self._slot_of[row]:
             self.version += 1
             self.counts[slot] += pods
+            self.on_row[row] += pods
             if held:
                 self.held[slot] += pods
 

@@ -91,7 +91,10 @@ class Fit:
         """Like `allows`, but overlooking whatever eviction might cure."""
         allowed = self._cluster.nodes.present[rows] & (self.local is not None)
         for check in (*self.local.checks, *self.wide) if self.local else ():
-            allowed = allowed & (check.passes(rows) | _evictable(check, rows))
+            curable = _evictable(check, rows)
+            for tally in check.tallies:  # Victims come from the node itself, so it must have a counted pod.
+                curable = curable & (tally.on_row[rows] > 0)
+            allowed = allowed & (check.passes(rows) | curable)
         return allowed
 
     def assumption(self, row: int) -> Assumption:

@@ -27,7 +27,10 @@ from bayplan.planning.preemption import Preemptor
 from bayplan.planning.recheck import commit
 
 MAX_PLACEMENTS = 256
-MAX_STEPS = 4096  # Pods looked at per cycle, so that a cycle stays short.
+MAX_AHEAD = 2048  # How far down the queue all workers together place at once.
+# A cycle must stay short, or the worker's heartbeat stops. Effort is counted in pods weighed as victims.
+MAX_EFFORT = 8000
+_EFFORT_PER_MISS = 20
 
 
 @dataclass
@@ -74,15 +77,15 @@ class Planner:
     def _walk(self, cycle: Cycle, partition: Partition, placer: Placer) -> None:
         cluster, busy_at = self.cluster, self.cluster.control.busy_at
         floor = -np.inf if busy_at is None else busy_at + 1  # The lowest priority that may be placed.
-        horizon = MAX_STEPS  # How many pods, ours or not, may be placed in all.
-        ahead = 0
+        horizon = MAX_AHEAD  # How many pods, ours or not, may be placed in all.
+        ahead = effort = 0
         feasible: dict[Twins, int] = {}
         passed: set[Twins] = set()
         for ticket, twins in self._backlog.walk(passed):
             pod = twins.pod
             if pod.priority < floor or ahead >= horizon or len(cycle.placements) >= MAX_PLACEMENTS:
                 return
-            if len(passed) >= MAX_STEPS:
+            if effort >= MAX_EFFORT:
                 cycle.unfinished = True
                 return
             hold = cluster.holds.get(ticket.uid)
@@ -97,7 +100,9 @@ class Planner:
                 placement = self._find_room(ticket.uid, pod, hold, placer) if nodes else None
                 if not placement:
                     preemptor = Preemptor(self._fits, pod, self._now)
-                    if not (placement := self._make_room(ticket.uid, preemptor, hold)):
+                    placement = self._make_room(ticket.uid, preemptor, hold)
+                    effort += _EFFORT_PER_MISS + preemptor.pods_weighed
+                    if not placement:
                         passed.add(twins)
                         if not cycle.placements:  # Otherwise the verdict would rest on placements in doubt.
                             self._parking.park(twins, self._explain(pod, preemptor, hold))

@@ -35,6 +35,7 @@ class Preemptor:
         self._pod = pod
         self._now = now
         self.protected: set[int] = set()  # The rows tried on which a budget ruled out a victim.
+        self.pods_weighed = 0
 
     @property
     def may_evict(self) -> bool:
@@ -64,6 +65,7 @@ class Preemptor:
         """Return the least that makes room on one node, or None if nothing that is allowed does."""
         cluster = self._cluster
         residents = {uid: cluster.pods[uid] for uid in cluster.usage.residents[row]}
+        self.pods_weighed += len(residents)
         leaving = [uid for uid, other in residents.items() if self._is_leaving(uid, other)]
         holders = [uid for uid, other in residents.items() if uid in cluster.holds and self._outranks(other)]
         evictable = self._within_budgets(row, [uid for uid in residents if self._is_evictable(uid)])
@@ -165,8 +167,8 @@ class Preemptor:
             for name, amount in wanted.items()
         }
         has_costless: Values = np.zeros(len(asked), bool)
-        for (_, is_costless), level in cluster.levels.items():
-            if is_costless:
+        for (priority, standing), level in cluster.levels.items():
+            if standing == "leaving" or (standing == "held" and priority < pod.priority):
                 has_costless |= level.requested.read("pods")[asked] > 0
                 short = {name: lack - level.requested.read(name)[asked] for name, lack in short.items()}
         is_enough = np.all([lack <= 0 for lack in short.values()], axis=0)
@@ -174,9 +176,9 @@ class Preemptor:
         freed = {name: np.zeros(len(asked), np.int64) for name in wanted}
         largest = {name: np.ones(len(asked), np.int64) for name in wanted}
         for priority in sorted(
-            p for p, is_costless in cluster.levels if p < pod.priority and not is_costless
+            p for p, standing in cluster.levels if p < pod.priority and standing == "running"
         ):
-            level = cluster.levels[priority, False]
+            level = cluster.levels[priority, "running"]
             for name in wanted:
                 freed[name] += level.requested.read(name)[asked]
                 np.maximum(largest[name], level.largest.read(name)[asked], out=largest[name])
