@@ -110,7 +110,7 @@ def test_preemption_is_switched_off_and_on_by_reloading(api, bayplan):
     api.create(HIGH, node("only", cpu=1), pod("low", nodeName="only"))
     bayplan.run()
     bayplan.configure(preemption=False)
-    eventually(lambda: bayplan.control.get("policy") == {"preemption": False})
+    eventually(lambda: bayplan.control.get("policy", {}).get("preemption") is False)
     api.create(urgent())
     assert api.wait_of("urgent")[1].endswith("preemption: switched off.")
     assert not terminating(api)

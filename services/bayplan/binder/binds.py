@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 SENDERS = 128  # The API server and etcd spend less per binding when many arrive together.
 MIN_WINDOW = 256
 _FEW = 8  # With no more binds than this under way, the API server has time for reports.
+_MAX_PAUSE = 0.02
 _NOT_RUN = (401, 429)  # The server turned the request away without looking at the pod.
 
 
@@ -113,10 +114,23 @@ class Binds:
         return None
 
     async def run(self) -> None:
-        await race(self._slow_work.run(), *(self._send_forever() for _ in range(SENDERS)))
+        await race(self._pace(), self._slow_work.run(), *(self._send_forever() for _ in range(SENDERS)))
 
     async def drain(self) -> None:
         await self._queue.join()
+
+    async def _pace(self) -> None:
+        """While every sender waits for a reply, take replies in batches.
+
+        The pause blocks on purpose. A process that is woken for each reply, and a server that gets requests
+        one by one, spend about a tenth more. It is a small part of a round trip, less the time just worked.
+        """
+        while True:
+            began = time.monotonic()
+            await asyncio.sleep(0.002 if self._unfinished > SENDERS else 0.1)
+            if self._unfinished > SENDERS:
+                round_trip = SENDERS / max(len(self._recent), 1)
+                time.sleep(max(min(round_trip / 8, _MAX_PAUSE) - (time.monotonic() - began), 0))
 
     async def _prepare(self, bind: _Bind) -> None:
         try:

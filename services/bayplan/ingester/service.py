@@ -138,9 +138,7 @@ class _Term:
                 if isinstance(error, ApiError) and error.status in (EXPIRED, 404, 504):
                     version = ""
                 self._failing.add(kind)
-                log.warning(
-                    "cannot follow the API server", extra={"kind": kind.resource, "cause": str(error)}
-                )
+                log.warning("cannot follow the API server", extra={"cause": str(error)})
                 await asyncio.sleep(1)
 
     async def _list(self, kind: Kind, ledger: Ledger) -> str:

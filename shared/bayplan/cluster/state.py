@@ -136,14 +136,14 @@ class Cluster:
     def seat(self, uid: str) -> Seat | None:
         if (pod := self.pods.get(uid)) is None:
             return None
+        traits = (pod.shape, pod.namespace, pod.labels, pod.priority, pod.volumes, pod.deleted > 0)
         leaving = pod.deleted > 0 or uid in self.evictions
-        traits = (pod.shape, pod.namespace, pod.labels, pod.priority, pod.volumes, pod.deleted > 0, leaving)
         if pod.node:
-            return Seat(pod.node, *traits)
+            return Seat(pod.node, *traits, leaving)
         if assumption := self.assumed.get(uid):
-            return Seat(assumption.node, *traits, False, assumption.volumes, assumption.devices)
+            return Seat(assumption.node, *traits, leaving, False, assumption.volumes, assumption.devices)
         if hold := self.holds.get(uid):
-            return Seat(hold.node, *traits, held=True)
+            return Seat(hold.node, *traits, leaving=False, held=True)
         return None
 
     def _put_plain(self, table: str, key: str, record: object) -> None:

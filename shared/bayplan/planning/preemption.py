@@ -106,7 +106,7 @@ class Preemptor:
     def _is_leaving(self, uid: str, other: Pod) -> bool:
         """Whether to count on its room. A pod that is long overdue may be stuck for good."""
         if not other.deleted:
-            return uid in self._cluster.evictions
+            return uid in self._cluster.evictions and uid not in self._cluster.holds
         seconds = other.deleted - self._now
         return seconds > -PATIENCE_SECONDS and (
             seconds < PATIENCE_SECONDS or other.priority < self._pod.priority
