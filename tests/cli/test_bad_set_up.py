@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 import yaml
+from redis import Redis
 
 from tests.support.installation import BAYPLAN, clean_environment
 
@@ -104,3 +105,9 @@ def test_a_port_that_is_taken(complaint):
         assert "cannot listen on 127.0.0.1" in complaint(
             "scheduler", f"--listen=127.0.0.1:{taken.getsockname()[1]}"
         )
+
+
+def test_a_redis_that_evicts_keys(complaint, redis_server):
+    with Redis.from_url(redis_server.url) as redis:
+        redis.config_set("maxmemory", "100mb", "maxmemory-policy", "allkeys-lru")
+    assert "set its maxmemory-policy, now allkeys-lru, to noeviction" in complaint("scheduler")

@@ -61,7 +61,7 @@ def answers(fits):
         if uid not in cluster.holds and not allowed.any():
             preemptor = Preemptor(fits, pod, NOW)
             clearances = [preemptor.clear(row) for row in rows.tolist()]
-            found[uid].append([clearance and clearance[1:] for clearance in clearances])
+            found[uid].append([clearance and clearance[1:3] for clearance in clearances])
             if preemptor.has_prospects:  # The bounds that steer the search never hide a node.
                 assert bool(preemptor.search()) == any(clearances)
     return found

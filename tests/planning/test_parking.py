@@ -93,6 +93,15 @@ def test_twins_are_tried_once_and_woken_one_by_one(diagnoses):
     assert world.settle().placed == {"p-0000": "a"}
 
 
+def test_labels_keep_pods_apart_only_once_a_selector_reads_them(diagnoses):
+    indexed = [pod(f"p{index}", labels={"index": str(index)}) for index in range(50)]
+    world = World(node("a", cpu=1), BLOCKER, *indexed).settle()
+    assert len(diagnoses) == 1
+    world.put(pod("picky", None, nodeName="a", affinity=repel(HOST, index="0")))
+    world.delete("Pod", "blocker")
+    assert world.settle().placed == {"p1": "a"}
+
+
 def test_changes_that_cannot_help_wake_nobody_until_the_minute_is_up(diagnoses):
     small = pod("small", nodeName="a")
     world = World(node("a"), BLOCKER, small, pod("huge", 99), pod("shy", affinity=repel(HOST, **X))).settle()

@@ -4,7 +4,21 @@ import random
 import pytest
 
 from bayplan.model.decisions import Backoff, Hold
-from tests.support.manifests import HOST, ZONE, attract, budget, node, pod, pods, repel, spread
+from bayplan.planning import preemption
+from bayplan.planning.planner import Cycle
+from tests.support.manifests import (
+    HOST,
+    ZONE,
+    attract,
+    budget,
+    node,
+    nodes,
+    pod,
+    pods,
+    repel,
+    resource,
+    spread,
+)
 from tests.support.world import NOW, World, timestamp
 
 BATCH = {"annotations": {"bayplan.dev/workload-type": "batch"}}
@@ -61,6 +75,26 @@ CASES = {
     "not two under a budget of one": (
         [A2, *pods("x", 2, nodeName="a", labels={"app": "x"}), budget("b", 1, app="x"), urgent(cpu=2)],
         [],
+    ),
+    "the one of a budget that is enough": (
+        [
+            node("a", cpu=4),
+            running("small", labels={"app": "x"}),
+            running("large", cpu=3, priority=1, labels={"app": "x"}),
+            budget("b", 1, app="x"),
+            urgent(cpu=3),
+        ],
+        ["large"],
+    ),
+    "a more important pod where a budget covers only one": (
+        [
+            node("a", cpu=4),
+            *pods("x", 2, nodeName="a", labels={"app": "x"}),
+            running("y", cpu=2, priority=5),
+            budget("b", 1, app="x"),
+            urgent(cpu=2),
+        ],
+        ["y"],
     ),
     "not under an empty selector's budget": ([A2, running("x", cpu=2), budget("b", 0), urgent()], []),
     "not under two budgets": ([A2, running("x", cpu=2), budget("b", 5), budget("c", 5), urgent()], []),
@@ -126,6 +160,84 @@ def test_preemptors_that_share_a_node_evict_one_pod_each():
     assert len(world.settle().cluster.evictions) == 2
     world.finish_evictions()
     assert world.settle().placed == {"u1": "a", "u2": "a"}
+
+
+def test_a_claimant_does_not_wait_for_the_victim_of_a_lesser_hold():
+    world = World(A2, running("x"), running("y"), urgent()).settle()
+    (own,) = world.cluster.evictions
+    world.put(urgent("lesser", priority=10))
+    world.settle().delete("Pod", own)
+    assert world.settle().placed == {"urgent": "a"}
+    assert world.cluster.holds == {"lesser": Hold("a")}
+
+
+DEVICES = "resource.k8s.io/v1"
+ONE_OF = {
+    "volume": (
+        [
+            resource("storage.k8s.io/v1", "StorageClass", "c", volumeBindingMode="WaitForFirstConsumer"),
+            resource(
+                "v1", "PersistentVolume", "v", spec={"storageClassName": "c"}, status={"phase": "Available"}
+            ),
+        ],
+        lambda name: resource("v1", "PersistentVolumeClaim", name, "default", spec={"storageClassName": "c"}),
+        lambda name: {"volumes": [{"persistentVolumeClaim": {"claimName": name}}]},
+    ),
+    "device": (
+        [
+            resource(DEVICES, "DeviceClass", "c", spec={}),
+            resource(
+                DEVICES,
+                "ResourceSlice",
+                "s",
+                spec={"driver": "d", "pool": {"name": "p"}, "allNodes": True, "devices": [{"name": "g"}]},
+            ),
+        ],
+        lambda name: resource(
+            DEVICES,
+            "ResourceClaim",
+            name,
+            "default",
+            spec={"devices": {"requests": [{"name": "r", "exactly": {"deviceClassName": "c"}}]}},
+        ),
+        lambda name: {"resourceClaims": [{"name": "r", "resourceClaimName": name}]},
+    ),
+}
+
+
+@pytest.mark.parametrize(("supply", "claim", "using"), ONE_OF.values(), ids=list(ONE_OF))
+def test_a_hold_keeps_what_the_pod_claims(supply, claim, using):
+    full = [A2, B2, running("x", cpu=2), running("y", "b", 2)]
+    world = World(*full, *supply[:1], *map(claim, ("u1", "u2", "thief")), urgent("u1", **using("u1")))
+    assert not world.settle().cluster.evictions
+    world.put(*supply[1:])  # Every node is full, but this is what it was waiting for.
+    assert len(world.settle().cluster.evictions) == 1
+    world.put(urgent("u2", **using("u2")), pod("thief", None, **using("thief")))
+    assert len(world.settle().finish_evictions()) == 1
+    assert world.settle().placed.keys() == {"u1"}
+
+
+def test_devices_stay_taken_after_their_pod_is_gone_until_the_assumption_is_retired():
+    supply, claim, using = ONE_OF["device"]
+    world = World(
+        A2, *supply, claim("p"), claim("q"), pod("p", **using("p")), pod("q", **using("q"))
+    ).settle()
+    world.delete("Pod", "p")
+    assert "q" not in world.settle().placed
+    world.decide("assumed", "p", None)
+    assert "q" in world.settle().placed
+
+
+def test_a_long_search_is_spread_over_cycles_and_repeated_only_for_its_own_budgets(monkeypatch):
+    monkeypatch.setattr(preemption, "MAX_WEIGHED", 5)
+    protected = [running(f"x{i}", f"n{i:04d}", labels={"app": "x"}) for i in range(20)]
+    world = World(*nodes(20, cpu=1), *protected, budget("b", 0, app="x"), urgent(), pod("lesser", None))
+    assert [world.plan(0) for _ in range(3)] == [Cycle(unfinished=True)] * 3
+    assert "20 node(s) had victims that may not be disrupted" in world.settle().waits["urgent"].message
+    world.put(budget("unrelated", 3, app="y"))
+    assert world.plan(0) == Cycle()
+    world.put(budget("b", 1, app="x"))
+    assert len(world.settle().cluster.evictions) == 1
 
 
 def test_our_own_evictions_count_against_a_budget_until_its_status_shows_them():

@@ -16,7 +16,7 @@ from bayplan.binder.journal import Journal
 from bayplan.binder.preparation import Preparation
 from bayplan.binder.reporter import Reporter
 from bayplan.kube import writes
-from bayplan.kube.client import KubeClient
+from bayplan.kube.client import KubeClient, NotSentError
 from bayplan.kube.lease import Lease
 from bayplan.model.decisions import Assumption
 from bayplan.model.errors import BayplanError
@@ -31,7 +31,6 @@ SENDERS = 128  # The API server and etcd spend less per binding when many arrive
 MIN_WINDOW = 256
 _FEW = 8  # With no more binds than this under way, the API server has time for reports.
 _MAX_PAUSE = 0.02
-_NOT_RUN = (401, 429)  # The server turned the request away without looking at the pod.
 
 
 @dataclass(slots=True)
@@ -96,9 +95,14 @@ class Binds:
         if uid not in self._slow_work:
             self._slow_work.start(uid, self._preparation.release_devices(uid, claims))
 
-    def forget(self, uid: str) -> None:
+    def finish(self, uid: str, assumption: Assumption) -> None:
+        """Retire the assumption of a pod that is bound or gone."""
         self._live.pop(uid, None)
-        self._slow_work.cancel(uid)
+        if assumption.devices and uid not in self._journal.cluster.pods:
+            self._slow_work.start(uid, self._abandon(uid, assumption, was_writing=uid in self._slow_work))
+        else:
+            self._slow_work.cancel(uid)
+            self._journal.decide_lazily("assumed", uid, None)
 
     def busy_at(self, was_busy_at: int | None) -> int | None:
         """Return the highest priority that has about a second of binds queued at or above it."""
@@ -134,13 +138,20 @@ class Binds:
 
     async def _prepare(self, bind: _Bind) -> None:
         try:
-            await self._preparation.prepare(bind.uid, bind.pod, bind.assumption)
+            await self._preparation.prepare(bind.uid, bind.pod, bind.assumption, bind.may_have_landed)
         except BayplanError as error:
-            # No binding was sent, by us or by a binder before us: it would have had to get past this.
+            # No binder can have sent a binding: the claims were never all ready, or are of no use here.
             self._reporter.show(bind.uid, Wait("SchedulerError", str(error)))
             await self._release(bind, str(error))
         else:
             self._enqueue(bind)
+
+    async def _abandon(self, uid: str, assumption: Assumption, was_writing: bool) -> None:
+        """Its claims may be allocated before the log shows it, so keep the devices until that is undone."""
+        if was_writing:
+            await asyncio.sleep(writes.WRITE_TIMEOUT)
+        await self._preparation.release_devices(uid, [claim for claim, _ in assumption.devices])
+        self._journal.decide("assumed", uid, None)
 
     async def _release(self, bind: _Bind, error: str) -> None:
         await self._preparation.release_devices(bind.uid, [claim for claim, _ in bind.assumption.devices])
@@ -174,14 +185,15 @@ class Binds:
         try:
             reply = await writes.bind(self._client, bind.uid, bind.pod, bind.assumption.node)
         except BayplanError as error:
+            bind.may_have_landed = earlier_doubt or not isinstance(error, NotSentError)
             return self._failed(bind, str(error))
         if reply.ok:
             bind.succeeded = True
             self._recent.append(time.monotonic())
             return 0
-        bind.may_have_landed = earlier_doubt or reply.status >= 500
+        bind.may_have_landed = earlier_doubt or not writes.leaves_pod_unbound(reply)
         pause = self._failed(bind, reply.message)
-        if reply.status in _NOT_RUN:
+        if reply.turned_away:
             return max(pause, reply.retry_after)
         if self._live.get(bind.uid) is bind:
             self._reporter.show(bind.uid, Wait("SchedulerError", f"binding rejected: {reply.message}"))

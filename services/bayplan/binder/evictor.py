@@ -15,7 +15,7 @@ from bayplan.binder.slow_calls import SlowCalls
 from bayplan.kube import writes
 from bayplan.kube.client import ApiError
 from bayplan.model.errors import BayplanError
-from bayplan.model.facts import Budget, Wait
+from bayplan.model.facts import Wait
 from bayplan.planning.holds import held_wait
 from bayplan.runtime import metrics
 from bayplan.runtime.background import Background
@@ -38,27 +38,24 @@ class Evictor:
         self._journal = journal
         self._reporter = reporter
         self._backoffs = backoffs
-        self._sent: dict[str, Budget | None] = {}  # Victim: its budget as it was before the eviction.
-        self._shown_at: dict[str, float] = {}
+        self._sent: dict[str, float] = {}  # Victim: when it was evicted.
         self._pending: dict[str, list[str]] = {}  # Claimant: the victims still to evict.
 
     def start(self, claimant: str, victims: Iterable[str]) -> None:
-        self._pending.setdefault(claimant, []).extend(victims)
-        if claimant not in self.tasks:
+        if claimant not in self._pending:
+            self._pending[claimant] = []
             self.tasks.start(claimant, self._carry_out(claimant))
+        self._pending[claimant].extend(victims)
 
     def retire_settled(self) -> None:
-        """Drop each eviction once the victim, and its budget, show it."""
+        """Drop each eviction once the victim and its budget show it. A budget does so only briefly."""
         cluster, now = self._journal.cluster, time.monotonic()
         for uid, eviction in list(cluster.evictions.items()):
             if (victim := cluster.pods.get(uid)) and not victim.deleted:
                 continue
-            lags = (
-                uid in self._sent
-                and eviction.budget
-                and cluster.budgets.get(eviction.budget) == self._sent[uid]
-            )
-            if not lags or now > self._shown_at.setdefault(uid, now) + _BUDGET_LAG_SECONDS:
+            budget = cluster.budgets.get(eviction.budget)
+            is_charged = budget is None or eviction.name in budget.disrupted
+            if is_charged or now > self._sent.setdefault(uid, now) + _BUDGET_LAG_SECONDS:
                 self._drop(uid)
 
     async def _carry_out(self, claimant: str) -> None:
@@ -111,17 +108,15 @@ class Evictor:
             return
         if not cluster.control.policy.preemption:
             raise _RefusedError("preemption was switched off")
-        budget = cluster.budgets.get(cluster.evictions[uid].budget)
         reply = await writes.evict(self._calls.client, uid, victim, dry_run)
-        if reply.status in (401, 502, 503, 504) or (
-            reply.status == 429 and b"DisruptionBudget" not in reply.body
-        ):
+        if reply.transient:
             raise ApiError(f"the eviction of {victim.full_name}", reply)
         if not reply.ok and not writes.is_about_another_pod(reply):
             self._backoffs.spare(uid, reply.message, _SPARE_SECONDS)
             raise _RefusedError(f"{victim.full_name} cannot be evicted: {reply.message}")
         if not dry_run:
-            self._sent[uid] = budget
+            if self._is_for(claimant, uid):
+                self._sent[uid] = time.monotonic()
             if reply.ok:
                 metrics.EVICTIONS.inc()
                 note = f"Preempted by pod {claimant} on node {hold.node}"
@@ -133,5 +128,4 @@ class Evictor:
 
     def _drop(self, uid: str) -> None:
         self._sent.pop(uid, None)
-        self._shown_at.pop(uid, None)
         self._journal.decide("evictions", uid, None)

@@ -59,9 +59,11 @@ class Judge:
         outcome = recheck(self._fits, plan.placements, time.time(), decide)
         for placement in outcome.accepted:
             self._reporter.forget(placement.uid)
-            if placement.action == "bind":
+            if placement.uid in self._journal.cluster.assumed:
                 self._journal.once_logged(partial(self._binds.start, placement.uid))
-        self._carry_out([each.uid for each in outcome.accepted if each.action == "hold"], evictions)
+        self._carry_out(
+            [each.uid for each in outcome.accepted if each.uid in self._journal.cluster.holds], evictions
+        )
         for report in plan.reports:
             self._pass_on(report)
         verdict = Verdict(plan.number, len(outcome.accepted), outcome.refusal)
@@ -69,18 +71,18 @@ class Judge:
         metrics.PLANS.labels("refused" if outcome.refusal else "accepted").inc()
 
     def notice(self, uids: Iterable[str]) -> None:
-        """Let go of these pods if they are bound or gone."""
+        """These pods changed. Let go of those that are bound or gone."""
         cluster = self._journal.cluster
         for uid in uids:
             if (pod := cluster.pods.get(uid)) and not pod.node:
+                self._reporter.pod_changed(uid)
                 continue
             self._reporter.forget(uid)
             self._backoffs.forget(uid)
             if uid in cluster.holds:
                 self._journal.decide_lazily("holds", uid, None)
             if assumption := cluster.assumed.get(uid):
-                self._binds.forget(uid)
-                self._journal.decide_lazily("assumed", uid, None)
+                self._binds.finish(uid, assumption)
                 if pod and pod.node == assumption.node:
                     metrics.PODS_BOUND.inc()
                     note = f"Successfully assigned {pod.full_name} to {pod.node}"

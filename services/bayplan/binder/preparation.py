@@ -13,6 +13,7 @@ from bayplan.binder.journal import Journal
 from bayplan.binder.slow_calls import SlowCalls
 from bayplan.kube import claim_writes
 from bayplan.kube.claim_writes import ClaimLostError
+from bayplan.kube.client import ApiError
 from bayplan.model.decisions import Assumption
 from bayplan.model.errors import BayplanError
 from bayplan.model.facts import Pod
@@ -30,10 +31,11 @@ class Preparation:
         self._calls = calls
         self._journal = journal
 
-    async def prepare(self, uid: str, pod: Pod, assumption: Assumption) -> None:
+    async def prepare(self, uid: str, pod: Pod, assumption: Assumption, inherited: bool) -> None:
         """Raises `BayplanError` if the pod must give up its node."""
         began = written = time.monotonic()
-        await self._write(uid, pod, assumption, again=False)
+        if not inherited or self._missing(uid, assumption):
+            await self._write(uid, pod, assumption, again=False)
         while missing := self._missing(uid, assumption):
             waited = time.monotonic() - began
             if waited > DEADLINE_SECONDS:
@@ -51,7 +53,8 @@ class Preparation:
                 release = partial(claim_writes.release_devices, self._calls.call, claim, uid)
                 await self._calls.persist(release, _UNDO_SECONDS)
             except BayplanError as error:
-                log.warning("cannot release devices", extra={"claim": claim, "cause": str(error)})
+                if not (isinstance(error, ApiError) and error.status == 404):
+                    log.warning("cannot release devices", extra={"claim": claim, "cause": str(error)})
 
     async def _write(self, uid: str, pod: Pod, assumption: Assumption, again: bool) -> None:
         cluster, call = self._journal.cluster, self._calls.call

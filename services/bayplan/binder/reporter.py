@@ -32,6 +32,7 @@ class Reporter:
         self._new_reasons: OrderedDict[str, Wait] = OrderedDict()
         self._new_messages: OrderedDict[str, Wait] = OrderedDict()
         self._writing: dict[str, Wait] = {}
+        self._outdated: dict[str, Wait] = {}  # Refused, until the log brings the pod's new version.
         self._events: deque[writes.Event] = deque(maxlen=MAX_EVENTS)
         self._rewrites = float(_SHARE_PER_SECOND)
         self._rewrites_at = 0.0
@@ -43,6 +44,7 @@ class Reporter:
         """Make this the pod's condition and clear its nomination, unless it is placed first."""
         if (pod := self._journal.cluster.pods.get(uid)) is None or pod.node:
             return
+        self._outdated.pop(uid, None)
         is_rewrite = pod.shown is not None and pod.shown.reason == wait.reason and not pod.nominated
         (self._new_reasons if is_rewrite else self._new_messages).pop(uid, None)
         if is_rewrite and pod.shown == wait and uid not in self._writing:
@@ -51,7 +53,12 @@ class Reporter:
             (self._new_messages if is_rewrite else self._new_reasons)[uid] = wait
             self._work.set()
 
+    def pod_changed(self, uid: str) -> None:
+        if wait := self._outdated.get(uid):
+            self.show(uid, wait)
+
     def forget(self, uid: str) -> None:
+        self._outdated.pop(uid, None)
         self._new_reasons.pop(uid, None)
         self._new_messages.pop(uid, None)
         self._writing.pop(uid, None)
@@ -112,12 +119,13 @@ class Reporter:
             return 0
         self._writing[uid] = wait
         reply = await self._attempt("condition", writes.show_wait(self._client, uid, pod, wait))
-        if reply.status == 409:  # The pod has changed. The log will bring its new version.
-            await asyncio.sleep(0.1)
         if self._writing.get(uid) is wait:
             del self._writing[uid]
-            superseded = uid in self._new_reasons or uid in self._new_messages
-            if not superseded and (reply.status == 409 or _worth_repeating(reply)):
+            if uid in self._new_reasons or uid in self._new_messages:
+                pass  # There is something newer to say.
+            elif reply.status == 409 and self._journal.cluster.pods.get(uid) == pod:
+                self._outdated[uid] = wait
+            elif reply.status == 409 or reply.transient:
                 self.show(uid, wait)
         if reply.ok and pod.shown != wait:
             self.event(uid, pod, "Warning", "FailedScheduling", "Scheduling", wait.message)
@@ -125,7 +133,7 @@ class Reporter:
 
     async def _write_event(self, event: writes.Event) -> float:
         reply = await self._attempt("event", writes.post_event(self._client, event, self._instance))
-        if _worth_repeating(reply) and len(self._events) < MAX_EVENTS:
+        if reply.transient and len(self._events) < MAX_EVENTS:
             self._events.append(event)
             self._work.set()
         return _pause(reply)
@@ -141,9 +149,5 @@ class Reporter:
         return reply
 
 
-def _worth_repeating(reply: Reply) -> bool:
-    return reply.status in (401, 429, 503)
-
-
 def _pause(reply: Reply) -> float:
-    return max(reply.retry_after, 1.0) if _worth_repeating(reply) else 0
+    return max(reply.retry_after, 1.0) if reply.transient else 0

@@ -13,7 +13,7 @@ _AT_ONCE = 32
 
 def _is_transient(error: BaseException) -> bool:
     if isinstance(error, ApiError):
-        return error.status in (401, 409, 429) or error.status >= 500
+        return error.transient or error.status in (409, 500)
     return isinstance(error, UnreachableError)
 
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from bayplan.cluster.multimap import Multimap
 from bayplan.cluster.recent import Recent
-from bayplan.cluster.seat import Seat
 from bayplan.model.devices import Allocation, DeviceClaim, DeviceClass, DeviceId, DeviceSlice
 
 SHARED = ""  # Stands for the slices that belong to no one node.
@@ -48,8 +47,8 @@ class Devices:
             case DeviceClass():
                 self.changed.extend([SHARED])
 
-    def change_seat(self, seat: Seat, sign: int) -> None:
-        for claim, allocation in seat.promised_devices:
+    def promise(self, allocations: tuple[tuple[str, Allocation], ...], sign: int) -> None:
+        for claim, allocation in allocations:
             self.promises.change(claim, allocation, sign)
             self._take(claim, allocation, sign)
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+SPARED = ""  # Among budgets, it stands for the pods that sit out after a refused eviction.
+
 
 class Change(Enum):
     NODES = auto()  # A node, a namespace or the policy. It can cure anything.
@@ -10,11 +12,11 @@ class Change(Enum):
     PODS = auto()  # A pod came, went or was relabelled. It can cure whole topology domains.
     STORAGE = auto()
     DEVICES = auto()
-    BUDGETS = auto()  # A pod that could not be evicted perhaps can be now.
 
 
 @dataclass(slots=True)
 class News:
     changes: set[Change] = field(default_factory=set)
     freed: set[int] = field(default_factory=set)  # The rows behind ROOM.
+    budgets: set[str] = field(default_factory=set)  # Those that may allow more now.
     pods_moved: bool = False  # PODS, kept apart because every placement sets it.

@@ -2,7 +2,6 @@
 
 from msgspec import Struct
 
-from bayplan.model.devices import Allocation
 from bayplan.model.facts import ClaimReference
 
 
@@ -19,4 +18,3 @@ class Seat(Struct, frozen=True, gc=False):
     leaving: bool  # Terminating, or about to be evicted.
     held: bool = False  # The pod is not there yet; the room is only set aside.
     promised_volumes: tuple[tuple[str, str], ...] = ()
-    promised_devices: tuple[tuple[str, Allocation], ...] = ()

@@ -13,8 +13,9 @@ from bayplan.cluster.budgets import Budgets
 from bayplan.cluster.devices import Devices
 from bayplan.cluster.levels import Levels
 from bayplan.cluster.neighbours import Neighbours
-from bayplan.cluster.news import Change, News
+from bayplan.cluster.news import SPARED, Change, News
 from bayplan.cluster.nodes import ImageIndex, NodeTable
+from bayplan.cluster.read_labels import ReadLabels, keys_read_by
 from bayplan.cluster.seat import Seat
 from bayplan.cluster.storage import Storage
 from bayplan.cluster.usage import Usage
@@ -58,6 +59,7 @@ class Cluster:
         self.budget_index = Budgets()
         self.neighbours = Neighbours(self.nodes, self.namespaces)
         self.service_index = SelectorIndex[str]()
+        self.read_labels = ReadLabels()
         self.news = News()
 
         self.generation = 0  # Changes when columns and tallies handed out so far are void.
@@ -68,7 +70,7 @@ class Cluster:
     @property
     def revision(self) -> int:
         """Changes when what the rules prepared for a pod is void. Pods coming and going need not."""
-        return self._revision + self.neighbours.terms_version
+        return self._revision + self.neighbours.terms_version + self.read_labels.version
 
     def apply(self, changes: Changes) -> None:
         for table, records in changes.tables():
@@ -141,9 +143,9 @@ class Cluster:
         if pod.node:
             return Seat(pod.node, *traits, leaving)
         if assumption := self.assumed.get(uid):
-            return Seat(assumption.node, *traits, leaving, False, assumption.volumes, assumption.devices)
+            return Seat(assumption.node, *traits, leaving, False, assumption.volumes)
         if hold := self.holds.get(uid):
-            return Seat(hold.node, *traits, leaving=False, held=True)
+            return Seat(hold.node, *traits, leaving=False, held=True, promised_volumes=hold.volumes)
         return None
 
     def _put_plain(self, table: str, key: str, record: object) -> None:
@@ -180,18 +182,26 @@ class Cluster:
         if seat.volumes or shape.disks:
             self.storage.change_seat(seat, shape, sign)
             self._revise(Change.STORAGE)
-        if seat.promised_devices:
-            self.devices.change_seat(seat, sign)
-            self._revise(Change.DEVICES)
         if sign < 0:
             self.news.freed.add(row)
             self._release_if_unused(seat.node, row)
+
+    def _put_promise(self, table: str, uid: str, promise: Assumption | None) -> None:
+        for record, sign in ((getattr(self, table).get(uid), -1), (promise, 1)):
+            if record and record.devices:
+                self.devices.promise(record.devices, sign)
+                self._revise(Change.DEVICES)
+        self._put_seating(table, uid, promise)
+
+    def _put_shape(self, table: str, key: str, shape: Shape) -> None:
+        self.read_labels.add(keys_read_by(shape))
+        self._put_plain(table, key, shape)
 
     def _put_eviction(self, table: str, uid: str, eviction: Eviction | None) -> None:
         if old := self.evictions.get(uid):
             self.budget_index.charge(old, -1)
             if old.budget:
-                self.news.changes.add(Change.BUDGETS)
+                self.news.budgets.add(old.budget)
         if eviction:
             self.budget_index.charge(eviction, 1)
         self._put_seating(table, uid, eviction)
@@ -199,12 +209,12 @@ class Cluster:
     def _put_backoff(self, table: str, uid: str, backoff: Backoff | None) -> None:
         self._put_plain(table, uid, backoff)
         if backoff is None:
-            self.news.changes.add(Change.BUDGETS)
+            self.news.budgets.add(SPARED)
 
     def _put_budget(self, table: str, key: str, budget: Budget | None) -> None:
         self.budget_index.change(key, self.budgets.get(key), budget)
         self._put_plain(table, key, budget)
-        self.news.changes.add(Change.BUDGETS)
+        self.news.budgets.add(key)
 
     def _put_storage(self, table: str, key: str, record: object) -> None:
         _put_indexed(self.storage, table, key, record)
@@ -235,6 +245,7 @@ class Cluster:
             self.service_index.remove(namespace, old.selector, key)
         if service:
             self.service_index.add(namespace, service.selector, key)
+            self.read_labels.add(requirement.key for requirement in service.selector)
         self._put_consulted(table, key, service)
 
     def _put_consulted(self, table: str, key: str, record: object) -> None:
@@ -285,6 +296,7 @@ def _put_indexed(part: Storage | Devices, table: str, key: str, record: object) 
 
 
 _PUT: dict[str, Callable[[Cluster, str, str, Any], None]] = {
+    "shapes": Cluster._put_shape,
     "nodes": Cluster._put_node,
     "images": Cluster._put_images,
     "namespaces": Cluster._put_namespace,
@@ -297,8 +309,8 @@ _PUT: dict[str, Callable[[Cluster, str, str, Any], None]] = {
     **dict.fromkeys(Devices.TABLES, Cluster._put_devices),
     "pods": Cluster._put_pod,
     "sync": Cluster._put_sync,
-    "assumed": Cluster._put_seating,
-    "holds": Cluster._put_seating,
+    "assumed": Cluster._put_promise,
+    "holds": Cluster._put_promise,
     "evictions": Cluster._put_eviction,
     "backoffs": Cluster._put_backoff,
     "control": Cluster._put_control,

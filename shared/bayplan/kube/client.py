@@ -5,12 +5,13 @@ aiohttp, which takes about a third of the CPU per call. Nothing here retries: ca
 """
 
 import asyncio
+import logging
 import os
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import aiohttp
 import msgspec
@@ -22,16 +23,32 @@ from yarl import URL
 
 from bayplan.model.errors import BayplanError
 
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 
 CREDENTIALS_MAX_AGE = 60.0
+_CREDENTIALS_RETRY_SECONDS = 5.0
 _TIMEOUT = aiohttp.ClientTimeout(total=70, sock_connect=5)  # The server cuts requests at 60 s.
 
 
 class UnreachableError(BayplanError):
     """No reply came. A write may or may not have happened."""
+
+
+class NotSentError(UnreachableError):
+    """There was no connection, so nothing happened."""
+
+
+def decode_reply(decode: Callable[[bytes], T], body: bytes) -> T:
+    try:
+        return decode(body)
+    except msgspec.DecodeError as error:
+        raise UnreachableError(f"a reply is not the API server's; is a proxy in the way? ({error})") from None
 
 
 class Reply(NamedTuple):
@@ -43,15 +60,24 @@ class Reply(NamedTuple):
     def ok(self) -> bool:
         return self.status < 300
 
+    @property
+    def turned_away(self) -> bool:
+        """The server did not look at the request, and may take it later. A spent budget also gives 429."""
+        return self.status == 401 or (self.status == 429 and b"DisruptionBudget" not in self.body)
+
+    @property
+    def transient(self) -> bool:
+        return self.turned_away or self.status in (502, 503, 504)
+
     def json(self) -> Any:
-        return msgspec.json.decode(self.body)
+        return decode_reply(msgspec.json.decode, self.body)
 
     @property
     def message(self) -> str:
         """The server's words on one line. Throttling and proxies answer in plain text."""
         try:
             text = str(self.json()["message"])
-        except (msgspec.DecodeError, KeyError, TypeError):
+        except (UnreachableError, KeyError, TypeError):
             text = self.body.decode(errors="replace")
         return " ".join(text.split())[:1000]
 
@@ -60,16 +86,18 @@ class ApiError(BayplanError):
     def __init__(self, request: str, reply: Reply) -> None:
         super().__init__(f"the API server answered {reply.status} to {request}: {reply.message}")
         self.status = reply.status
+        self.transient = reply.transient
 
 
 class KubeClient:
     def __init__(self, kubeconfig: str | None, context: str | None) -> None:
         self._kubeconfig = kubeconfig
         self._context = context
-        self._refreshing = asyncio.Lock()
+        self._refresh: asyncio.Task[None] | None = None
         self._stale_at = 0.0
         self._identity: object = None
         self._host = ""
+        self._is_authenticated = False
         self._headers: dict[str, str] = {}
         self._transport: dict[str, Any] = {}
 
@@ -84,6 +112,8 @@ class KubeClient:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        if self._refresh:
+            self._refresh.cancel()
         await self._session.close()
 
     async def send(self, method: str, path: str, body: object = None, content_type: str = JSON) -> Reply:
@@ -116,10 +146,8 @@ class KubeClient:
     async def _request(
         self, method: str, path: str, body: object, content_type: str, timeout: aiohttp.ClientTimeout
     ) -> aiohttp.ClientResponse:
-        if time.monotonic() > self._stale_at:
-            async with self._refreshing:
-                if time.monotonic() > self._stale_at:
-                    await self._load_credentials()
+        if time.monotonic() > self._stale_at and not self._refresh:
+            self._refresh = asyncio.create_task(self._refresh_credentials())
         return await self._session.request(
             method,
             URL(self._host + path, encoded=True),
@@ -140,15 +168,25 @@ class KubeClient:
         # Response errors print the request, whose proxy URL may hold a password.
         cause = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
         host = URL(self._host).with_user(None)
-        return UnreachableError(f"cannot reach the API server at {host}: {cause or 'timed out'}")
+        never_connected = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+        kind = NotSentError if never_connected else UnreachableError
+        return kind(f"cannot reach the API server at {host}: {cause or 'timed out'}")
+
+    async def _refresh_credentials(self) -> None:
+        """Requests go on with the old ones meanwhile: a slow plugin must not hold up the Lease."""
+        try:
+            await self._load_credentials()
+        except BayplanError as error:
+            log.warning("keeping the old credentials", extra={"cause": str(error)})
+            self._stale_at = time.monotonic() + _CREDENTIALS_RETRY_SECONDS
+        finally:
+            self._refresh = None
 
     async def _load_credentials(self) -> None:
         settings = await _read_settings(self._kubeconfig, self._context)
-        self._host = settings.host
-        # Compression costs the API server more than it saves inside a cluster.
-        self._headers = {"Accept": JSON, "Accept-Encoding": "identity", "User-Agent": "bayplan"}
-        if token := await settings.get_api_key_with_prefix("BearerToken"):
-            self._headers["Authorization"] = token.strip()
+        token = await settings.get_api_key_with_prefix("BearerToken")
+        if self._is_authenticated and not (token or settings.cert_file):
+            raise BayplanError("the credential plugin gave nothing")  # The library only logs its failure.
         try:
             # Connections are pooled per TLS context, so keep it until a certificate changes.
             files = (settings.ssl_ca_cert, settings.cert_file, settings.key_file)
@@ -158,6 +196,11 @@ class KubeClient:
                 self._identity = identity
         except OSError as error:
             raise BayplanError(f"cannot load the certificates of the kubeconfig: {error}") from error
+        self._host, self._is_authenticated = settings.host, bool(token or settings.cert_file)
+        # Compression costs the API server more than it saves inside a cluster.
+        self._headers = {"Accept": JSON, "Accept-Encoding": "identity", "User-Agent": "bayplan"}
+        if token:
+            self._headers["Authorization"] = token.strip()
         self._stale_at = time.monotonic() + CREDENTIALS_MAX_AGE
 
 

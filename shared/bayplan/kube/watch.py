@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec import Raw, Struct
 
-from bayplan.kube.client import ApiError, KubeClient, Reply
+from bayplan.kube.client import ApiError, KubeClient, Reply, decode_reply
 
 PAGE_SIZE = 1000
 EXPIRED = 410  # The status that says: list again.
@@ -52,7 +52,7 @@ async def list_pages(
     rest = ""
     while True:
         reply = await client.call("GET", collection.url(limit=PAGE_SIZE, **{"continue": rest}))
-        page = _read_page(reply.body)
+        page = decode_reply(_read_page, reply.body)
         yield page.items or [], page.metadata.version
         if not (rest := page.metadata.rest):
             return
@@ -71,7 +71,7 @@ async def watch_events(
         partial = b""
         async for chunk in chunks:
             lines, _, partial = (partial + chunk).rpartition(b"\n")
-            if not (events := _read_events(lines)):
+            if not (events := decode_reply(_read_events, lines)):
                 continue
             last = events[-1]
             if last.type == "ERROR":

@@ -40,6 +40,13 @@ async def bind(client: KubeClient, uid: str, pod: Pod, node: str) -> Reply:
     return await client.send("POST", f"{_path(pod)}/binding?timeout={WRITE_TIMEOUT}s", binding)
 
 
+def leaves_pod_unbound(reply: Reply) -> bool:
+    """Whether a failed binding definitely did nothing, to a pod that has no node."""
+    if reply.status >= 500:
+        return b"failed calling webhook" in reply.body  # Admission comes before the write.
+    return b"is already assigned to node" not in reply.body
+
+
 async def evict(client: KubeClient, uid: str, pod: Pod, dry_run: bool) -> Reply:
     eviction = {
         "apiVersion": "policy/v1",

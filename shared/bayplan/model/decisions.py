@@ -25,23 +25,24 @@ class Plan(Record, frozen=True):
     worker: str
     number: int
     epoch: str
-    position: int
+    position: int  # For whoever debugs. The binder is always past it.
     placements: list[Placement] = []
     reports: list[Report] = []
 
 
 class Assumption(Record, frozen=True):
-    """A pod that is being bound. It counts only while the pod exists unbound."""
+    """A pod that is being bound. It counts only while the pod exists unbound.
+
+    Its devices stay taken for as long as the record lasts, since their claim may be written already.
+    """
 
     node: str
     volumes: tuple[tuple[str, str], ...] = ()  # Each waiting claim and its volume, or "" to provision one.
     devices: tuple[tuple[str, Allocation], ...] = ()
 
 
-class Hold(Record, frozen=True):
-    """Room set aside for a pod. It counts only while the pod exists, unbound and not assumed."""
-
-    node: str
+class Hold(Assumption, frozen=True):
+    """Room, volumes and devices set aside for a pod. It counts only while the pod waits."""
 
 
 class Eviction(Record, frozen=True):

@@ -41,7 +41,7 @@ class Twins:
 
 def _twin_key(cluster: Cluster, uid: str, pod: Pod) -> Hashable:
     hold = cluster.holds.get(uid)
-    return (fit_key(pod), pod.priority, pod.never_preempts, pod.batch, hold and (uid, hold.node))
+    return (fit_key(cluster, pod), pod.priority, pod.never_preempts, pod.batch, hold and (uid, hold.node))
 
 
 def _hash_key(cluster: Cluster, uid: str, pod: Pod) -> str:

@@ -19,9 +19,10 @@ from bayplan.rules.registry import RULES
 MAX_FITS = 2048
 
 
-def fit_key(pod: Pod) -> Hashable:
+def fit_key(cluster: Cluster, pod: Pod) -> Hashable:
     """Pods with equal keys get the same answer from every rule."""
-    return (pod.shape, pod.namespace, pod.labels, pod.owner, pod.volumes, pod.device_claims)
+    labels = cluster.read_labels.of(pod.labels)
+    return (pod.shape, pod.namespace, labels, pod.owner, pod.volumes, pod.device_claims)
 
 
 def passing(checks: Sequence[Check], rows: Rows, allowed: Values) -> Values:
@@ -97,6 +98,11 @@ class Fit:
             allowed = allowed & (check.passes(rows) | curable)
         return allowed
 
+    def failing(self) -> list[Check]:
+        """Return every check that refuses any node, also where an earlier check hides it."""
+        checks, present = (*self.local.checks, *self.wide) if self.local else (), self._cluster.nodes.present
+        return [check for check in checks if (present & ~check.passes(ALL)).any()]
+
     def assumption(self, row: int) -> Assumption:
         """Return what the pod takes on a row that allows it."""
         taken = {
@@ -151,7 +157,7 @@ class Fits:
         self._generation = self._revision = -1
 
     def of(self, pod: Pod) -> Fit:
-        key = fit_key(pod)
+        key = fit_key(self.cluster, pod)
         if self._revision == self.cluster.revision and (fit := self._by_twin.get(key)):
             return fit
         self.cluster.trim_caches()

@@ -7,10 +7,12 @@ have gone, and yields only to a pod that could evict its claimant.
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+from msgspec.structs import astuple
+
 from bayplan.cluster.state import Cluster
-from bayplan.model.decisions import Eviction, Hold
+from bayplan.model.decisions import Assumption, Eviction, Hold
 from bayplan.model.facts import Wait
-from bayplan.planning.preemption import Clearance, Preemptor
+from bayplan.planning.clearance import Clearance, Clearer
 
 # Puts a decision into the cluster state at once: table, key, record.
 Decide = Callable[[str, str, object], None]
@@ -36,18 +38,32 @@ def _lifted(cluster: Cluster, uid: str) -> Iterator[None]:
         yield
 
 
-def is_worth_keeping(cluster: Cluster, preemptor: Preemptor, hold: Hold) -> bool:
-    """Whether waiting alone will make room."""
-    if hold.node not in cluster.nodes.records:
-        return False
-    clearance = preemptor.clear(cluster.nodes.rows[hold.node])
-    return clearance is not None and not clearance.victims and not clearance.displaced
+def held_clearance(clearer: Clearer, hold: Hold | None) -> Clearance | None:
+    """Return what makes room on the held node, unless that takes a further eviction."""
+    nodes = clearer.cluster.nodes
+    if not hold or hold.node not in nodes.records:
+        return None
+    clearance = clearer.clear(nodes.rows[hold.node])
+    return clearance if clearance and not clearance.victims else None
 
 
-def take_hold(cluster: Cluster, uid: str, clearance: Clearance, decide: Decide) -> None:
+def needs_only_time(clearance: Clearance | None) -> bool:
+    return clearance is not None and not (clearance.victims or clearance.displaced or clearance.ready)
+
+
+def assume(cluster: Cluster, uid: str, assumption: Assumption, decide: Decide) -> None:
+    if uid in cluster.holds:
+        decide("holds", uid, None)
+    decide("assumed", uid, assumption)
+
+
+def take_room(cluster: Cluster, uid: str, clearance: Clearance, decide: Decide) -> None:
     for other in clearance.displaced:
         decide("holds", other, None)
     for other in clearance.victims:
         victim = cluster.pods[other]
         decide("evictions", other, Eviction(uid, victim.name, *cluster.budget_index.covering(victim)))
-    decide("holds", uid, Hold(cluster.nodes.names[clearance.row]))
+    if clearance.ready:
+        assume(cluster, uid, clearance.taken, decide)
+    else:
+        decide("holds", uid, Hold(*astuple(clearance.taken)))

@@ -28,6 +28,7 @@ class Park:
     wait: Wait
     cures: set[Change]
     tallies: list[Tally]  # PODS wakes them only if one of these changed.
+    budgets: set[str]  # A change in one of these wakes them.
     local: ShapeFit | None  # ROOM wakes them if this allows a freed row,
     makes_room: Callable[[Set[int]], bool]  # or if, given the freed rows, eviction now could.
     tally_versions: int = field(init=False)
@@ -68,6 +69,9 @@ class Parking:
         for twins in list(self._by_cure[Change.PODS]) if news.pods_moved else ():
             park = self._parks[twins]
             if sum(tally.version for tally in park.tallies) != park.tally_versions:
+                self._wake(twins)
+        for twins, park in list(self._parks.items()) if news.budgets else ():
+            if not park.budgets.isdisjoint(news.budgets):
                 self._wake(twins)
         if news.freed and self._parks:
             self._offer_room(news.freed)

@@ -19,7 +19,7 @@ from bayplan.model.decisions import Control, Hold, Placement, Report
 from bayplan.model.facts import Pod, Wait
 from bayplan.planning.backlog import Backlog, Twins
 from bayplan.planning.fit import Fits
-from bayplan.planning.holds import held_wait, is_worth_keeping, without_hold
+from bayplan.planning.holds import held_clearance, held_wait, needs_only_time, without_hold
 from bayplan.planning.parking import Park, Parking
 from bayplan.planning.partitions import Partition
 from bayplan.planning.placement import FAIR_SAMPLE, Placer
@@ -48,8 +48,8 @@ class Planner:
         self._control = Control()
         self._now = 0.0
         self._share: tuple[Partition, Placer] | None = None
-        self._backlog = Backlog(cluster)
-        self._parking = Parking(self._backlog)
+        self._searches: dict[Twins, Preemptor] = {}  # For victims, to be carried on in the next cycle.
+        self._list_backlog()
 
     @property
     def waiting(self) -> int:
@@ -57,6 +57,8 @@ class Planner:
 
     def apply(self, changes: Changes) -> None:
         self.cluster.apply(changes)
+        if self._listed_for != self._listing_key():
+            self._list_backlog()
         for table in ("pods", *POD_DECISIONS):
             for twins in self._backlog.update(changes.table(table)):
                 self._parking.members_changed(twins)
@@ -65,7 +67,11 @@ class Planner:
         """Plan the next pods. The cluster state is left as it was."""
         self._now = now
         self._follow_control(now)
-        self._parking.wake_cured(self.cluster.take_news(), now)
+        news = self.cluster.take_news()
+        self._parking.wake_cured(news, now)
+        self._searches = {twins: search for twins, search in self._searches.items() if twins.tickets}
+        for search in self._searches.values():
+            search.ruled_out -= news.freed
         cycle = Cycle()
         if self._share and self.cluster.sync:
             with self.cluster.trial():
@@ -99,9 +105,14 @@ class Planner:
                     continue
                 placement = self._find_room(ticket.uid, pod, hold, placer) if nodes else None
                 if not placement:
-                    preemptor = Preemptor(self._fits, pod, self._now)
+                    preemptor = self._searches.pop(twins, None) or Preemptor(self._fits, pod, self._now)
                     placement = self._make_room(ticket.uid, preemptor, hold)
                     effort += _EFFORT_PER_MISS + preemptor.pods_weighed
+                    if preemptor.unfinished:
+                        if not cycle.placements:
+                            self._searches[twins] = preemptor
+                        cycle.unfinished = True
+                        return
                     if not placement:
                         passed.add(twins)
                         if not cycle.placements:  # Otherwise the verdict would rest on placements in doubt.
@@ -121,9 +132,11 @@ class Planner:
         return None if row is None else Placement(uid, nodes.names[row])
 
     def _make_room(self, uid: str, preemptor: Preemptor, hold: Hold | None) -> Placement | None:
-        if hold and is_worth_keeping(self.cluster, preemptor, hold):
+        preemptor.unfinished = False
+        clearance = held_clearance(preemptor, hold)
+        if needs_only_time(clearance):
             return None
-        if clearance := preemptor.search():
+        if clearance := clearance or preemptor.search():
             return Placement(uid, self.cluster.nodes.names[clearance.row], "hold")
         return Placement(uid, hold.node, "release") if hold else None
 
@@ -133,26 +146,34 @@ class Planner:
         local = fit.local if Change.ROOM in cures else None
         if hold:
             held_row = self.cluster.nodes.rows[hold.node]
-            return Park(held_wait(hold.node), cures, tallies, local, lambda freed: held_row in freed)
+            return Park(held_wait(hold.node), cures, tallies, set(), local, lambda freed: held_row in freed)
         if wait.reason == "Unschedulable" and self.cluster.nodes.records:
             wait = Wait(wait.reason, f"{wait.message} preemption: {preemptor.excuse(evictable)}")
-        if preemptor.protected:
-            cures.add(Change.BUDGETS)
+        for check in fit.failing() if preemptor.has_prospects else ():
+            cures.add(check.cure)  # Eviction could remove the check that hides this one.
+            tallies += check.tallies
+        blocking = preemptor.blocking
 
         def makes_room(freed: Set[int]) -> bool:
             again = Preemptor(self._fits, pod, self._now)
-            if not again.has_prospects:
-                return False
-            return bool(again.search(np.array(list(freed))) or (again.protected and not preemptor.protected))
+            found = again.has_prospects and again.search(np.array(list(freed)))
+            return bool(found or again.unfinished or not again.blocking <= blocking)
 
-        return Park(wait, cures, tallies, local, makes_room)
+        return Park(wait, cures, tallies, blocking, local, makes_room)
+
+    def _listing_key(self) -> object:
+        """What decides which pods are in the backlog, and which of them are twins."""
+        return (self.cluster.control.policy.scheduler_names, self.cluster.read_labels.version)
+
+    def _list_backlog(self) -> None:
+        self._listed_for = self._listing_key()
+        self._backlog = Backlog(self.cluster)
+        self._parking = Parking(self._backlog)
+        self._searches.clear()
 
     def _follow_control(self, now: float) -> None:
         before, control = self._control, self.cluster.control
         self._control = control
-        if control.policy.scheduler_names != before.policy.scheduler_names:
-            self._backlog = Backlog(self.cluster)
-            self._parking = Parking(self._backlog)
         if (control.attachment, control.workers[:1]) != (before.attachment, before.workers[:1]):
             self._parking.retry_all(now)
         if control.workers != before.workers:

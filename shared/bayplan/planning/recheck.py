@@ -13,9 +13,9 @@ from typing import NamedTuple
 from bayplan.cluster.columns import ALL
 from bayplan.model.decisions import Placement
 from bayplan.model.facts import Pod
+from bayplan.planning.clearance import Clearer
 from bayplan.planning.fit import Fits
-from bayplan.planning.holds import Decide, is_worth_keeping, take_hold, without_hold
-from bayplan.planning.preemption import Preemptor
+from bayplan.planning.holds import Decide, assume, held_clearance, needs_only_time, take_room, without_hold
 
 
 class Outcome(NamedTuple):
@@ -50,27 +50,25 @@ def _assume(fits: Fits, pod: Pod, placement: Placement, decide: Decide) -> str:
         if objection := fit.objection(row):
             return objection
         assumption = fit.assumption(row)
-    decide("assumed", uid, assumption)
-    if uid in cluster.holds:
-        decide("holds", uid, None)
+    assume(cluster, uid, assumption, decide)
     return ""
 
 
 def _change_hold(fits: Fits, pod: Pod, placement: Placement, now: float, decide: Decide) -> str:
     """The victims are chosen here, from the state of this moment. A plan names only the node."""
     cluster, uid = fits.cluster, placement.uid
-    hold, preemptor, clearance = cluster.holds.get(uid), Preemptor(fits, pod, now), None
+    hold, clearer, clearance = cluster.holds.get(uid), Clearer(fits, pod, now), None
     with without_hold(cluster, uid):
         if fits.of(pod).allows(ALL).any():
             return "it fits without eviction"
-        if hold and is_worth_keeping(cluster, preemptor, hold):
+        if hold and needs_only_time(held_clearance(clearer, hold)):
             return f"room is being made on {hold.node}"
         if placement.action == "hold" and not (
-            clearance := preemptor.clear(cluster.nodes.rows[placement.node])
+            clearance := clearer.clear(cluster.nodes.rows[placement.node])
         ):
             return "no eviction that is allowed makes room"
     if clearance:
-        take_hold(cluster, uid, clearance, decide)
+        take_room(cluster, uid, clearance, decide)
     else:
         decide("holds", uid, None)
     return ""
