@@ -63,8 +63,14 @@ def pod_requests(spec: Demands, resize: Resize) -> tuple[dict[str, int], tuple[i
         granted = (parse_resources(status.resources.requests), parse_resources(status.allocated_resources))
         return _most(*granted) if resize.infeasible else _most(wanted, *granted)
 
-    real = _total(spec, requested)
-    scored = _total(spec, lambda container, resizable: _SCORING_DEFAULTS | requested(container, resizable))
+    real, defaults = _total(spec, requested), _SCORING_DEFAULTS
+    if spec.resources and spec.resources.requests:
+        # Beside pod-level requests, a default applies only to a name that no part of the pod mentions.
+        mentions = _total(
+            spec, lambda container, resizable: dict.fromkeys(requested(container, resizable), 1)
+        )
+        defaults = {name: amount for name, amount in defaults.items() if name not in mentions}
+    scored = _total(spec, lambda container, resizable: defaults | requested(container, resizable))
     # One more than any node can offer, so that a clamped request never fits.
     needs, scores = to_units(real, MAX_AMOUNT + 1), to_units(scored, MAX_AMOUNT + 1)
     return {**needs, "pods": 1}, (scores.get("cpu", 0), scores.get("memory", 0))

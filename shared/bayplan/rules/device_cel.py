@@ -30,8 +30,8 @@ def _quantity(amount: Fraction) -> bytes:
     return f"q{amount}".encode()
 
 
-def _amount(value: bytes | int) -> Fraction:
-    return Fraction(value) if isinstance(value, int) else Fraction(value.decode().removeprefix("q"))
+def _amount(value: bytes) -> Fraction:
+    return Fraction(value.decode().removeprefix("q"))
 
 
 def _version(text: str) -> bytes:
@@ -78,7 +78,7 @@ def _environment() -> cel.Env:
     from cel_expr_python.ext import ext_bindings, ext_lists, ext_optional, ext_strings
 
     text, value, integer, truth = cel.Type.STRING, cel.Type.BYTES, cel.Type.INT, cel.Type.BOOL
-    # Name, parameters, result and implementation. Those that take a value first are its methods.
+    # Name, parameters, result and implementation.
     library: list[tuple[str, list[cel.Type], cel.Type, Callable[..., Any]]] = [
         ("quantity", [text], value, lambda each: _quantity(parse_exact(each))),
         ("isQuantity", [text], truth, _parses(parse_exact)),
@@ -87,8 +87,10 @@ def _environment() -> cel.Env:
         ("compareTo", [value, value], integer, _compare),
         ("isGreaterThan", [value, value], truth, lambda a, b: _compare(a, b) > 0),
         ("isLessThan", [value, value], truth, lambda a, b: _compare(a, b) < 0),
-        ("add", [value, cel.Type.DYN], value, lambda a, b: _quantity(_amount(a) + _amount(b))),
-        ("sub", [value, cel.Type.DYN], value, lambda a, b: _quantity(_amount(a) - _amount(b))),
+        ("add", [value, value], value, lambda a, b: _quantity(_amount(a) + _amount(b))),
+        ("add", [value, integer], value, lambda a, b: _quantity(_amount(a) + b)),
+        ("sub", [value, value], value, lambda a, b: _quantity(_amount(a) - _amount(b))),
+        ("sub", [value, integer], value, lambda a, b: _quantity(_amount(a) - b)),
         ("sign", [value], integer, lambda a: _compare(a, b"q0")),
         ("isInteger", [value], truth, _is_integer),
         ("asInteger", [value], integer, _as_integer),
@@ -97,6 +99,11 @@ def _environment() -> cel.Env:
         ("minor", [value], integer, lambda a: _precedence(a)[1]),
         ("patch", [value], integer, lambda a: _precedence(a)[2]),
     ]
+    overloads: dict[str, list[cel.Overload]] = {}
+    for index, (name, parameters, result, impl) in enumerate(library):
+        is_method = parameters[0] == value and name != "sign"  # Kubernetes spells it `sign(quantity)`.
+        overload = cel.Overload(f"{name}{index}", result, parameters, is_method, impl)
+        overloads.setdefault(name, []).append(overload)
     return cel.NewEnv(
         variables={"device": cel.Type.DYN},
         extensions=[
@@ -105,10 +112,7 @@ def _environment() -> cel.Env:
             ext_optional.ExtOptional(),
             ext_strings.ExtStrings(),
         ],
-        functions=[
-            cel.FunctionDecl(name, [cel.Overload(name, result, parameters, parameters[0] == value, impl)])
-            for name, parameters, result, impl in library
-        ],
+        functions=[cel.FunctionDecl(name, forms) for name, forms in overloads.items()],
     )
 
 

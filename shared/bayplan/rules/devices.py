@@ -39,8 +39,6 @@ def _claim(cluster: Cluster, pod: Pod, reference: ClaimReference) -> DeviceClaim
         raise _refused(f"ResourceClaim {key} was not created for pod {pod.full_name} (pod is not owner)")
     if len(claim.reserved_for) + sum(devices.promises.of(key).values()) >= MAX_PODS_PER_CLAIM:
         raise _refused("resourceclaim in use")
-    if not devices.allocation(key):
-        _validate(cluster, key, claim)
     return claim
 
 
@@ -85,6 +83,8 @@ def _checks(cluster: Cluster, pod: Pod, _: Shape) -> Iterator[Check]:
     claims = {f"{pod.namespace}/{each.name}": _claim(cluster, pod, each) for each in pod.device_claims}
     allocated = {key: allocation for key in claims if (allocation := cluster.devices.allocation(key))}
     pending = [key for key in claims if key not in allocated]
+    for key in pending:
+        _validate(cluster, key, claims[key])
     demands = tuple(claims[key].demand for key in pending)
     outlook = cluster.memo(("devices", demands), lambda: _Outlook(cluster, demands))
     near = cluster.nodes.present

@@ -5,6 +5,7 @@ pod's assumption, so no other claim is offered that volume.
 """
 
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from typing import Any
 
 from bayplan.cluster.columns import Ints, Mask
@@ -17,6 +18,7 @@ from bayplan.model.storage import Volume, VolumeClaim
 from bayplan.rules.base import Check, RefusedError, Rule
 
 _NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")
+_NO_VOLUME = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
 
 
 def _refused(message: str) -> RefusedError:
@@ -50,15 +52,21 @@ def _checks(cluster: Cluster, pod: Pod, _: Shape) -> Iterator[Check]:
         storage_class = storage.storage_classes.get(claim.storage_class)
         if claim.volume or not (storage_class and storage_class.waits_for_pod):
             raise _refused("pod has unbound immediate PersistentVolumeClaims")
-    near = cluster.nodes.present
-    for claim in claims.values():
-        if claim.bound:
-            if not (volume := storage.volumes.get(claim.volume)):
-                raise _refused(f'persistentvolume "{claim.volume}" not found')
-            near = near & reach(cluster, volume)
-    yield Check("node(s) didn't match PersistentVolume's node affinity", near.__getitem__, Change.STORAGE)
+    yield from _bound_checks(cluster, [claim.volume for claim in claims.values() if claim.bound])
     if waiting:
         yield from _Search(cluster, waiting).checks()
+
+
+def _bound_checks(cluster: Cluster, names: list[str]) -> Iterator[Check]:
+    """A node reports only the first volume that it cannot use."""
+    volumes = cluster.storage.volumes
+    found = list(takewhile(volumes.__contains__, names))
+    near = cluster.nodes.present
+    for name in found:
+        near = near & reach(cluster, volumes[name])
+    yield Check("node(s) didn't match PersistentVolume's node affinity", near.__getitem__, Change.STORAGE)
+    if found != names:
+        yield Check(_NO_VOLUME, (~near).__getitem__, Change.STORAGE, also=True)
 
 
 def reach(cluster: Cluster, volume: Volume) -> Mask:

@@ -9,7 +9,7 @@ from bayplan.cluster.state import Cluster
 from bayplan.model.facts import Pod
 from bayplan.model.selectors import Requirement, unpack_labels
 from bayplan.model.shape import Shape
-from bayplan.rules.base import Check, Rule, only
+from bayplan.rules.base import Check, RefusedError, Rule, only
 
 # Each key, and the one that a node may carry in its place.
 _KEYS = {
@@ -23,11 +23,14 @@ def _checks(cluster: Cluster, pod: Pod, _: Shape) -> Iterator[Check]:
     storage = cluster.storage
     for reference in pod.volumes:
         claim = storage.volume_claims.get(f"{pod.namespace}/{reference.name}")
-        if claim and not reference.made_for and (volume := storage.volumes.get(claim.volume)):
-            for key, listed in unpack_labels(volume.labels).items():
-                if key in _KEYS and all(values := tuple(listed.split("__"))):
-                    allowed = _within(cluster.nodes, key, values)
-                    yield only("node(s) had no available volume zone", allowed, Change.STORAGE)
+        if not claim or not claim.volume or reference.made_for:
+            continue
+        if not (volume := storage.volumes.get(claim.volume)):
+            raise RefusedError(f'persistentvolume "{claim.volume}" not found', Change.STORAGE)
+        for key, listed in unpack_labels(volume.labels).items():
+            if key in _KEYS and all(values := tuple(listed.split("__"))):
+                allowed = _within(cluster.nodes, key, values)
+                yield only("node(s) had no available volume zone", allowed, Change.STORAGE)
 
 
 def _within(nodes: NodeTable, key: str, values: tuple[str, ...]) -> Mask:
