@@ -1,0 +1,65 @@
+import pytest
+
+from bayplan.model.devices import Device
+from bayplan.rules.device_cel import SelectorError, compile_selector
+from tests.rules.table import rows
+
+DRIVER = "gpu.example.com"
+HAS, MEMORY = f'device.attributes["{DRIVER}"]', f'device.capacity["{DRIVER}"].memory'
+
+
+def gpu(model="A100"):
+    attributes = {"model": model, "numa": 1, "fast": True, "firmware": {"version": "1.10.0-rc.10"}}
+    return Device("d", {f"{DRIVER}/{k}": v for k, v in attributes.items()}, {f"{DRIVER}/memory": "16Gi"})
+
+
+CASES = {
+    "the driver": (f'device.driver == "{DRIVER}"', True),
+    "typed attributes": (f'{HAS}.model == "A100" && {HAS}.numa > 0 && {HAS}.fast', True),
+    "an unknown domain is empty": ('has(device.attributes["other.example"].model)', False),
+    "an optional attribute": (f"{HAS}.?cores.orValue(0) == 0", True),
+    "string functions": (f'{HAS}.model.lowerAscii().matches("^a1")', True),
+    "a binding": (f"cel.bind(gpu, {HAS}, !gpu.fast)", False),
+    "quantities are equal by value": (f'{MEMORY} == quantity("16384Mi")', True),
+    "and ordered by value": (f'{MEMORY}.isLessThan(quantity("17G"))', False),
+    "adding a quantity": (f'{MEMORY}.add(quantity("1Gi")) == quantity("17Gi")', True),
+    "adding an integer": (f"{MEMORY}.add(1).asInteger() == {2**34 + 1}", True),
+    "subtracting a quantity": (f'{MEMORY}.sub(quantity("1m")).isInteger()', False),
+    "subtracting an integer": (f"{MEMORY}.sub(1).compareTo({MEMORY}) == -1", True),
+    "sign is a function": (f"sign({MEMORY}) == 1", True),
+    "versions are ordered by number": (f'{HAS}.firmware.isGreaterThan(semver("1.9.0"))', True),
+    "so are their marks": (f'{HAS}.firmware.isGreaterThan(semver("1.10.0-rc.2"))', True),
+    "a candidate precedes its release": (f'{HAS}.firmware.isLessThan(semver("1.10.0"))', True),
+    "build notes do not matter": ('semver("1.0.0+a") == semver("1.0.0+b")', True),
+    "a version's parts": (f"{HAS}.firmware.minor() == 10", True),
+}
+FAILURES = {
+    "a missing attribute": f"{HAS}.cores > 1",
+    "a result that is no truth": f"{HAS}.numa",
+    "a bad quantity": f'{MEMORY} == quantity("1K")',
+    "an unknown function": "frobnicate(device)",
+}
+
+
+@rows(("expression", "matches"), CASES)
+def test_verdict(expression, matches):
+    assert compile_selector(expression).matches(DRIVER, gpu()) is matches
+
+
+@rows("expression", FAILURES)
+def test_failure(expression):
+    with pytest.raises(SelectorError):
+        compile_selector(expression).matches(DRIVER, gpu())
+
+
+READERS = {
+    "by field": f'{HAS}.model == "T4"',
+    "by index": f'{HAS}["model"] == "T4"',
+    "through a binding": f'cel.bind(gpu, {HAS}, gpu.model == "T4")',
+}
+
+
+@rows("expression", READERS)
+def test_remembered_verdicts_tell_devices_apart(expression):
+    selector = compile_selector(expression)
+    assert [selector.matches(DRIVER, gpu(model)) for model in ("A100", "T4")] == [False, True]
