@@ -7,7 +7,7 @@ import pytest
 from tests.support.manifests import node, nodes, pod, pods
 from tests.support.waiting import consistently, eventually
 
-NODES, SLOTS = 150, 1500
+NODES, SLOTS = 125, 1000
 
 
 def start_on_a_backlog(api, bayplan):

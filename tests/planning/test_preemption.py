@@ -68,6 +68,15 @@ CASES = {
         [A2, running("x"), running("stuck", metadata=leaving(-600)), urgent()],
         ["x"],
     ),
+    "somebody if a pod has been leaving for over an hour": (
+        [
+            A2,
+            running("x"),
+            running("slow", metadata=leaving(9000) | {"deletionGracePeriodSeconds": 13_000}),
+            urgent(),
+        ],
+        ["x"],
+    ),
     "not past a budget": (
         [A2, running("x", labels={"app": "x"}), running("y", priority=9), budget("b", 0, app="x"), urgent()],
         ["y"],

@@ -14,6 +14,8 @@ from bayplan.model.facts import ClaimReference, Pod, Wait
 from bayplan.model.selectors import pack_labels
 from bayplan.model.shape import Disk, Shape, shape_id
 
+_MAX_GRACE = 3600  # Nobody waits longer than this for a terminating pod, which caps how long a hold lasts.
+
 # Pods that carry one of these labels or annotations must not be placed one by one, or just anywhere.
 _UNSUPPORTED_KEYS = frozenset(
     {
@@ -174,7 +176,8 @@ def _record(metadata: Metadata, scheduler: str, node: str) -> Pod:
         labels=pack_labels(metadata.labels),
         owner=f"{owner.kind}/{owner.name}" if owner else "",
         node=node,
-        deleted=unix_time(metadata.deletion_timestamp),
+        deleted=unix_time(metadata.deletion_timestamp)
+        - max(metadata.deletion_grace_period_seconds - _MAX_GRACE, 0),
         version="" if node else metadata.resource_version,
     )
 
