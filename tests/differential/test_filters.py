@@ -1,7 +1,7 @@
 from tests.differential.filters import compare_filters
 from tests.differential.findings import Findings
 
-SEEDS = (1, 4, 6, 7)  # Together they reach the rare reasons too. A changed generator may need others.
+SEEDS = (1, 4, 5, 7)  # Together they reach the rare reasons too. A changed generator may need others.
 REASONS = [
     "node(s) were unschedulable",
     "node(s) had untolerated taint(s)",
