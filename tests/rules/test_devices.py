@@ -145,10 +145,6 @@ CURES = {
     "a shared slice is published": ([CLASS, claim()], devices(0, allNodes=True)),
     "another claim is deallocated": ([CLASS, devices(0), allocated(), claim()], claim(name="other")),
     "another claim is deleted": ([CLASS, devices(0), allocated(), claim()], ("ResourceClaim", "other")),
-    "the pod that was promised the device goes": (
-        [CLASS, devices(0), claim(), claim(name="d"), using("d", name="first")],
-        ("Pod", "first"),
-    ),
 }
 
 
@@ -183,6 +179,14 @@ def test_pods_planned_together_never_get_one_device(reach):
     world = World(*NODES, CLASS, devices(0, 0, **reach), *pending, workers=2).settle()
     assert grants(world) == {"p": [("r0", "d0")], "q": [("r0", "d1")]}
     assert TOO_FEW in world.waits["r"].message
+
+
+def test_a_promised_device_is_kept_until_the_assumption_is_released():
+    world = World(node("a"), CLASS, devices(0), claim(), claim(name="d"), using("d", name="q"), using("c"))
+    world.settle().delete("Pod", "q")  # Its claim may have been allocated in the meantime.
+    assert "p" not in world.settle().placed
+    world.decide("assumed", "q", None)
+    assert grants(world.settle()) == {"p": [("r0", "d0")]}
 
 
 def test_pods_that_share_a_claim_share_its_allocation():
