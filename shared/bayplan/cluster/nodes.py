@@ -7,8 +7,8 @@ import numpy as np
 
 from bayplan.cluster.columns import Categories, Columns, Ints, Mask, grown
 from bayplan.model.facts import Node
-from bayplan.model.selectors import Requirement, Selector
-from bayplan.model.shape import NodeTerm, Taint
+from bayplan.model.selectors import NodeTerm, Requirement, Selector
+from bayplan.model.shape import Taint
 
 
 class NodeTable:

@@ -10,7 +10,8 @@ from bayplan.cluster.multimap import Multimap
 from bayplan.cluster.nodes import NodeTable
 from bayplan.cluster.seat import Seat
 from bayplan.cluster.volume_pool import Reach, VolumePool
-from bayplan.model.shape import Disk, NodeTerm, Shape
+from bayplan.model.selectors import NodeTerm
+from bayplan.model.shape import Disk, Shape
 from bayplan.model.storage import (
     Attachment,
     StorageCapacity,

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from bayplan.cluster.columns import Categories, Ints
-from bayplan.model.selectors import selects
-from bayplan.model.shape import NodeTerm
+from bayplan.model.selectors import NodeTerm, selects
 from bayplan.model.storage import Access, Volume, VolumeClaim
 
 Reach = tuple[NodeTerm, ...] | None  # A node affinity. Volumes with the same one form a site.

@@ -12,8 +12,7 @@ from bayplan.kube.storage import SELECTED_NODE
 from bayplan.kube.writes import WRITE_TIMEOUT
 from bayplan.model.devices import Allocation
 from bayplan.model.errors import BayplanError
-from bayplan.model.selectors import Selector
-from bayplan.model.shape import NodeTerm
+from bayplan.model.selectors import NodeTerm, Selector
 
 # Makes a request, as a merge patch if it has a body, and raises `ApiError` unless it succeeds.
 Call = Callable[[str, str, object], Awaitable[Reply]]

@@ -8,8 +8,7 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from bayplan.model.selectors import NOTHING, Requirement, Selector, equal_to
-from bayplan.model.shape import NodeTerm
+from bayplan.model.selectors import NOTHING, NodeTerm, Requirement, Selector, equal_to
 
 
 class Part(Struct, rename="camel", omit_defaults=True, gc=False):

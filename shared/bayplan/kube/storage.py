@@ -13,8 +13,8 @@ from bayplan.kube.objects import (
     requirements,
 )
 from bayplan.model.quantity import parse_amount
-from bayplan.model.selectors import Requirement, pack_labels
-from bayplan.model.shape import Disk, NodeTerm
+from bayplan.model.selectors import NodeTerm, Requirement, pack_labels
+from bayplan.model.shape import Disk
 from bayplan.model.storage import (
     Access,
     Attachment,

@@ -5,9 +5,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from bayplan.model.decisions import Assumption, Backoff, Control, Eviction, Hold, Verdict
+from bayplan.model.decisions import Assumption, Backoff, Control, Eviction, Hold, Turn, Verdict
 from bayplan.model.devices import DeviceClaim, DeviceClass, DeviceSlice
 from bayplan.model.facts import Budget, Namespace, Node, Pod, PodSet, Sync
+from bayplan.model.groups import Finished, Group, GroupStatus
 from bayplan.model.shape import Shape
 from bayplan.model.storage import (
     Attachment,
@@ -43,11 +44,15 @@ class Changes(Struct):
     device_claims: dict[str, DeviceClaim | None] = {}
     device_slices: dict[str, DeviceSlice | None] = {}
     device_classes: dict[str, DeviceClass | None] = {}
+    groups: dict[str, Group | None] = {}
+    group_statuses: dict[str, GroupStatus | None] = {}
     pods: dict[str, Pod | None] = {}
+    finished: dict[str, Finished | None] = {}
     sync: dict[str, Sync | None] = {}
 
     assumed: dict[str, Assumption | None] = {}
     holds: dict[str, Hold | None] = {}
+    turns: dict[str, Turn | None] = {}  # By unit: a gang's key, or a lone pod's UID.
     evictions: dict[str, Eviction | None] = {}
     backoffs: dict[str, Backoff | None] = {}
     verdicts: dict[str, Verdict | None] = {}
@@ -71,3 +76,4 @@ class Changes(Struct):
 
 TABLES: tuple[str, ...] = Changes.__struct_fields__
 POD_DECISIONS = ("assumed", "holds", "evictions", "backoffs")
+DECISIONS = (*POD_DECISIONS, "turns")

@@ -12,6 +12,7 @@ from bayplan.model.errors import BayplanError
 from bayplan.model.selectors import equal_to
 
 MAX_CONFIG_BYTES = 256 * 1024
+_YEAR = 365 * 86_400
 
 ObjectName = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
 
@@ -22,7 +23,11 @@ class Config(BaseModel):
     scheduler_names: list[ObjectName] = []
     node_selector: dict[str, str] = {}
     scoring: Literal["leastAllocated", "mostAllocated"] = "leastAllocated"
+    pack_gpus: bool = True
     preemption: bool = True
+    hold_after_seconds: int = Field(Policy().hold_after, ge=0, le=_YEAR)
+    max_hold_seconds: int = Field(Policy().max_hold, ge=0, le=_YEAR)
+    rollback_seconds: int = Field(Policy().rollback_after, ge=1, le=_YEAR)
     lease_namespace: ObjectName = "kube-system"
     lease_name: ObjectName = "bayplan-binder"
     lease_seconds: int = Field(8, ge=2, le=600)
@@ -33,7 +38,11 @@ class Config(BaseModel):
             scheduler_names=Policy().scheduler_names.union(self.scheduler_names),
             node_selector=equal_to(self.node_selector),
             pack=self.scoring == "mostAllocated",
+            pack_gpus=self.pack_gpus,
             preemption=self.preemption,
+            hold_after=self.hold_after_seconds,
+            max_hold=self.max_hold_seconds,
+            rollback_after=self.rollback_seconds,
         )
 
 

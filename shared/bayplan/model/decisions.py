@@ -4,14 +4,18 @@ from typing import Literal
 
 from bayplan.model.base import Record
 from bayplan.model.devices import Allocation
-from bayplan.model.facts import Wait
+from bayplan.model.facts import Pod, Wait
 from bayplan.model.selectors import Selector
+from bayplan.model.shape import Shape
 
 
 class Placement(Record, frozen=True, array_like=True):
+    """One unit. Only a binding names all its nodes; the binder works out the rest from its own state."""
+
     uid: str
     node: str
-    action: Literal["bind", "hold", "release"] = "bind"  # Holding evicts whoever must make room.
+    action: Literal["bind", "hold", "turn", "release"] = "bind"  # Holding evicts whoever must make room.
+    others: tuple[tuple[str, str], ...] = ()  # The rest of a gang, each with its node.
 
 
 class Report(Record, frozen=True):
@@ -41,14 +45,35 @@ class Assumption(Record, frozen=True):
     devices: tuple[tuple[str, Allocation], ...] = ()
 
 
+class StandIn(Record, frozen=True):
+    """A part of a group's `minResources` that none of its pods asks for yet."""
+
+    pod: Pod
+    shape: Shape
+
+
 class Hold(Assumption, frozen=True):
     """Room, volumes and devices set aside for a pod. It counts only while the pod waits."""
+
+    unit: str = ""  # What it is held for as a whole. Left out for a lone pod's nomination.
+    purpose: Literal["nomination", "turn", "growth"] = "nomination"
+    stand_in: StandIn | None = None  # Takes the place of a pod that does not exist.
+    until: int = 0  # Unix time, for growth.
+
+
+class Turn(Record, frozen=True):
+    """A starving unit's claim on the room that others free. Times are Unix times."""
+
+    rank: tuple[int, bool]  # Its priority, and whether it is partly bound. It yields to a higher rank.
+    until: int
+    rests_until: int  # After it has lapsed, the unit gets no other before this.
+    starts: int = 0  # When the deadlines of the pods in its way are over. Pods that end by then may run.
 
 
 class Eviction(Record, frozen=True):
     """A pod that must go, until it and its budget show that it is going."""
 
-    claimant: str
+    claimant: str  # A unit.
     name: str
     budget: str = ""
 
@@ -73,7 +98,11 @@ class Policy(Record, frozen=True):
     scheduler_names: frozenset[str] = frozenset({"bayplan"})
     node_selector: Selector = ()
     pack: bool = False
+    pack_gpus: bool = True
     preemption: bool = True
+    hold_after: int = 300  # Seconds, like the next two.
+    max_hold: int = 6 * 3600
+    rollback_after: int = 300
 
 
 class Control(Record, frozen=True):

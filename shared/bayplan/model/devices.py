@@ -3,7 +3,7 @@
 from typing import Literal
 
 from bayplan.model.base import Record
-from bayplan.model.shape import NodeTerm
+from bayplan.model.selectors import NodeTerm
 
 MAX_DEVICES_PER_CLAIM = 32
 MAX_PODS_PER_CLAIM = 256

@@ -39,7 +39,13 @@ class Pod(Struct, omit_defaults=True, gc=False):
     owner: str = ""  # The controller, as `Kind/name`.
     node: str = ""
     deleted: int = 0  # The Unix time by which a terminating pod should be gone.
-    batch: bool = False
+    batch: bool | None = None  # None leaves it to the pod's gang.
+    gang: str = ""
+    role: str = ""
+    mortal: bool = False  # It will end by itself: it has a deadline, or is not always restarted.
+    lifetime: int = 0  # Its deadline plus its grace period, in seconds. 0 without a deadline.
+    started: int = 0  # Unix time. Kept only with a gang or a lifetime.
+    running: bool = False  # Kept only with a gang.
     volumes: tuple[ClaimReference, ...] = ()
     # The rest is kept only while the pod is unbound.
     device_claims: tuple[ClaimReference, ...] = ()

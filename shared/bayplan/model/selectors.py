@@ -38,6 +38,13 @@ EVERYTHING: Selector = ()
 NOTHING: Selector = (Requirement("", "In"),)
 
 
+class NodeTerm(Record, frozen=True):
+    """Matches a node whose labels and whose name both pass. An empty term matches none."""
+
+    labels: Selector = ()
+    names: Selector = ()
+
+
 def _int64(text: str) -> int | None:
     return int(text) if _INTEGER.fullmatch(text) and -(2**63) <= int(text) < 2**63 else None
 

@@ -6,7 +6,8 @@ from typing import Literal
 import msgspec
 
 from bayplan.model.base import Record
-from bayplan.model.selectors import Selector
+from bayplan.model.groups import Wishes
+from bayplan.model.selectors import NodeTerm, Selector
 
 
 class Taint(Record, frozen=True):
@@ -27,13 +28,6 @@ class Toleration(Record, frozen=True):
             and self.key in ("", taint.key)
             and (self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value))
         )
-
-
-class NodeTerm(Record, frozen=True):
-    """Matches a node whose labels and whose name both pass. An empty term matches none."""
-
-    labels: Selector = ()
-    names: Selector = ()
 
 
 class HostPort(Record, frozen=True):
@@ -84,6 +78,7 @@ class Shape(Record, frozen=True):
     pod_terms: tuple[PodTerm, ...] = ()
     spreads: tuple[Spread, ...] = ()
     images: tuple[str, ...] = ()
+    wishes: Wishes | None = None
     unsupported: str = ""  # A constraint that Bayplan cannot evaluate.
     unreadable: bool = False  # Nothing is known of the pod, not even its requests.
 

@@ -1,8 +1,7 @@
 """Facts about persistent storage. Claims are keyed by `namespace/name`, and sizes are in bytes."""
 
 from bayplan.model.base import Record
-from bayplan.model.selectors import Selector
-from bayplan.model.shape import NodeTerm
+from bayplan.model.selectors import NodeTerm, Selector
 
 
 class Access(Record, frozen=True):

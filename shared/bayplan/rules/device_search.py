@@ -14,8 +14,7 @@ from bayplan.model.devices import (
     DeviceSlice,
     Grant,
 )
-from bayplan.model.selectors import Requirement
-from bayplan.model.shape import NodeTerm
+from bayplan.model.selectors import NodeTerm, Requirement
 from bayplan.rules.device_cel import compile_selector
 
 MAX_STEPS = 20_000  # The search is exhaustive up to here. Past it the node counts as having no solution.

@@ -14,7 +14,8 @@ from bayplan.cluster.news import Change
 from bayplan.cluster.state import Cluster
 from bayplan.model.devices import MAX_PODS_PER_CLAIM, Allocation, DeviceClaim, DeviceDemand
 from bayplan.model.facts import ClaimReference, Pod
-from bayplan.model.shape import NodeTerm, Shape
+from bayplan.model.selectors import NodeTerm
+from bayplan.model.shape import Shape
 from bayplan.rules.base import Check, RefusedError, Rule
 from bayplan.rules.device_cel import SelectorError, compile_selector
 from bayplan.rules.device_search import DeviceSearch
