@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from bayplan.cluster.columns import Columns
+import numpy as np
+
+from bayplan.cluster.columns import Columns, Ints, grown
 from bayplan.cluster.seat import Seat
-from bayplan.model.shape import Shape
 
 Standing = Literal["running", "leaving", "held"]
 
@@ -16,6 +17,7 @@ def _standing(seat: Seat) -> Standing:
 class Level:
     def __init__(self, size: int) -> None:
         self.pods = 0
+        self.seats: Ints = np.zeros(size, np.int64)
         self.requested = Columns[str](size)
         self.largest = Columns[str](size)  # At least the largest single request on each node.
 
@@ -25,7 +27,7 @@ class Levels(dict[tuple[int, Standing], Level]):
 
     size = 0
 
-    def change(self, seat: Seat, row: int, shape: Shape, sign: int) -> None:
+    def change(self, seat: Seat, row: int, sign: int) -> None:
         key = (seat.priority, _standing(seat))
         if (level := self.get(key)) is None:
             level = self[key] = Level(self.size)
@@ -33,7 +35,8 @@ class Levels(dict[tuple[int, Standing], Level]):
         if not level.pods:
             del self[key]
             return
-        for resource, amount in shape.requests.items():
+        level.seats[row] += sign
+        for resource, amount in seat.shape.requests.items():
             requested, largest = level.requested[resource], level.largest[resource]
             requested[row] += sign * amount
             if sign < 0:
@@ -44,5 +47,6 @@ class Levels(dict[tuple[int, Standing], Level]):
     def grow(self, size: int) -> None:
         self.size = size
         for level in self.values():
+            level.seats = grown(level.seats, size)
             level.requested.grow(size)
             level.largest.grow(size)

@@ -7,8 +7,18 @@ import numpy as np
 
 from bayplan.cluster.columns import Categories, Columns, Ints, Mask, grown
 from bayplan.model.facts import Node
+from bayplan.model.groups import DEFAULT_POOL, NODE_CLASS, POOL
 from bayplan.model.selectors import NodeTerm, Requirement, Selector
 from bayplan.model.shape import Taint
+
+# A label that no real node can have. Its value is `class/pool`, since classes may share the names of pools.
+POOL_KEY = "(pool)"
+
+
+def _labels(node: Node) -> dict[str, str]:
+    if not (node_class := node.labels.get(NODE_CLASS)):
+        return node.labels
+    return node.labels | {POOL_KEY: f"{node_class}/{node.labels.get(POOL) or DEFAULT_POOL}"}
 
 
 class NodeTable:
@@ -91,7 +101,7 @@ class NodeTable:
             self.taints.set(row, node.taints)
         for resource, amount in node.allocatable.items():
             self.allocatable[resource][row] = amount
-        for key, value in node.labels.items():
+        for key, value in _labels(node).items():
             if key not in self._labels:
                 self._labels[key] = Categories(self.size)
             self._labels[key].set(row, value)
@@ -101,7 +111,7 @@ class NodeTable:
         self.taints.clear(row)
         for resource in node.allocatable:
             self.allocatable[resource][row] = 0
-        for key in node.labels:
+        for key in _labels(node):
             self._labels[key].clear(row)
             if not self._labels[key].code_of:
                 del self._labels[key]

@@ -7,10 +7,12 @@ A pod occupies the node it is bound to, else the one it is assumed on, else the 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from sys import intern
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 from bayplan.cluster.budgets import Budgets
 from bayplan.cluster.devices import Devices
+from bayplan.cluster.gang import Member
+from bayplan.cluster.gangs import Gangs
 from bayplan.cluster.levels import Levels
 from bayplan.cluster.neighbours import Neighbours
 from bayplan.cluster.news import SPARED, Change, News
@@ -20,11 +22,12 @@ from bayplan.cluster.seat import Seat
 from bayplan.cluster.storage import Storage
 from bayplan.cluster.usage import Usage
 from bayplan.model.changes import Changes
-from bayplan.model.decisions import Assumption, Backoff, Control, Eviction, Hold, Verdict
+from bayplan.model.decisions import Assumption, Backoff, Control, Eviction, Hold, Turn, Verdict
 from bayplan.model.errors import BrokenRecordsError
 from bayplan.model.facts import Budget, Namespace, Node, Pod, PodSet, Sync
+from bayplan.model.groups import Finished, Group, GroupStatus
 from bayplan.model.selectors import SelectorIndex
-from bayplan.model.shape import Shape
+from bayplan.model.shape import Shape, shape_id
 
 MAX_MEMOS = 1024
 MAX_TALLIES = 512
@@ -32,9 +35,27 @@ MAX_TALLIES = 512
 T = TypeVar("T")
 
 
+class Shapes(dict[str, Shape]):
+    """The logged shapes. Those of stand-ins are only lent, until the news is next taken."""
+
+    def __init__(self) -> None:
+        self.lent: dict[str, Shape] = {}
+
+    def __missing__(self, key: str) -> Shape:
+        return self.lent[key]
+
+    def lend(self, shape: Shape) -> str:
+        self.lent[key := shape_id(shape)] = shape
+        return key
+
+
+class Trial:
+    keep = False  # Set it to leave the puts in place, for the enclosing trial to undo.
+
+
 class Cluster:
     def __init__(self) -> None:
-        self.shapes: dict[str, Shape] = {}
+        self.shapes = Shapes()
         self.pods: dict[str, Pod] = {}
         self.namespaces: dict[str, Namespace] = {}
         self.services: dict[str, PodSet] = {}
@@ -42,8 +63,12 @@ class Cluster:
         self.stateful_sets: dict[str, PodSet] = {}
         self.replication_controllers: dict[str, PodSet] = {}
         self.budgets: dict[str, Budget] = {}
+        self.groups: dict[str, Group] = {}
+        self.group_statuses: dict[str, GroupStatus] = {}
+        self.finished: dict[str, Finished] = {}
         self.assumed: dict[str, Assumption] = {}
         self.holds: dict[str, Hold] = {}
+        self.turns: dict[str, Turn] = {}
         self.evictions: dict[str, Eviction] = {}
         self.backoffs: dict[str, Backoff] = {}
         self.verdicts: dict[str, Verdict] = {}
@@ -58,6 +83,8 @@ class Cluster:
         self.devices = Devices()
         self.budget_index = Budgets()
         self.neighbours = Neighbours(self.nodes, self.namespaces)
+        self.gangs = Gangs(self.nodes)
+        self.held: dict[str, dict[str, int]] = {}  # By unit: the row of each of its holds.
         self.service_index = SelectorIndex[str]()
         self.read_labels = ReadLabels()
         self.news = News()
@@ -70,7 +97,7 @@ class Cluster:
     @property
     def revision(self) -> int:
         """Changes when what the rules prepared for a pod is void. Pods coming and going need not."""
-        return self._revision + self.neighbours.terms_version + self.read_labels.version
+        return self._revision + self.neighbours.terms_version + self.read_labels.version + self.gangs.version
 
     def apply(self, changes: Changes) -> None:
         for table, records in changes.tables():
@@ -90,17 +117,20 @@ class Cluster:
         _PUT.get(table, Cluster._put_plain)(self, table, key, record)
 
     @contextmanager
-    def trial(self) -> Iterator[None]:
+    def trial(self) -> Iterator[Trial]:
         """Undo every `put` of pods and decisions on them when the block ends. Trials nest."""
-        outer, news = self._undo, self.news
+        outer, news, trial = self._undo, self.news, Trial()
         undo: list[tuple[str, str, Any]] = []
         self._undo, self.news = undo, News()
         try:
-            yield
+            yield trial
         finally:
             self._undo = None
-            for table, key, record in reversed(undo):
-                self.put(table, key, record)
+            if trial.keep and outer is not None:
+                outer += undo
+            else:
+                for table, key, record in reversed(undo):
+                    self.put(table, key, record)
             self._undo, self.news = outer, news
 
     def is_ours(self, pod: Pod) -> bool:
@@ -115,6 +145,17 @@ class Cluster:
 
     def plannable(self, uid: str) -> Pod | None:
         return None if uid in self.backoffs else self.unplaced(uid)
+
+    def occupant(self, uid: str) -> Pod:
+        """Return the pod behind a seat, or its stand-in."""
+        hold = self.holds.get(uid)
+        return hold.stand_in.pod if hold and hold.stand_in else self.pods[uid]
+
+    def is_batch(self, pod: Pod) -> bool:
+        if pod.batch is not None:
+            return pod.batch
+        gang = self.gangs.of(pod)
+        return gang is not None and gang.terms.batch
 
     def memo(self, key: Hashable, build: Callable[[], T]) -> T:
         """Cache something that depends on nodes and policy alone. Callers must not change it."""
@@ -133,20 +174,22 @@ class Cluster:
 
     def take_news(self) -> News:
         news, self.news = self.news, News()
+        self.shapes.lent.clear()
         return news
 
     def seat(self, uid: str) -> Seat | None:
         if (pod := self.pods.get(uid)) is None:
-            return None
-        traits = (pod.shape, pod.namespace, pod.labels, pod.priority, pod.volumes, pod.deleted > 0)
+            hold = self.holds.get(uid)
+            return _held(hold, hold.stand_in.pod, hold.stand_in.shape) if hold and hold.stand_in else None
+        node = pod.node
+        volumes: tuple[tuple[str, str], ...] = ()
+        if not node:
+            if not (assumption := self.assumed.get(uid)):
+                return _held(hold, pod, self.shapes[pod.shape]) if (hold := self.holds.get(uid)) else None
+            node, volumes = assumption.node, assumption.volumes
         leaving = pod.deleted > 0 or uid in self.evictions
-        if pod.node:
-            return Seat(pod.node, *traits, leaving)
-        if assumption := self.assumed.get(uid):
-            return Seat(assumption.node, *traits, leaving, False, assumption.volumes)
-        if hold := self.holds.get(uid):
-            return Seat(hold.node, *traits, leaving=False, held=True, promised_volumes=hold.volumes)
-        return None
+        traits = (pod.namespace, pod.labels, pod.priority, pod.volumes, pod.deleted > 0)
+        return Seat(node, self.shapes[pod.shape], *traits, leaving, leaving or pod.mortal, volumes)
 
     def _put_plain(self, table: str, key: str, record: object) -> None:
         if record is None:
@@ -161,6 +204,8 @@ class Cluster:
             pod.namespace, pod.scheduler = intern(pod.namespace), intern(pod.scheduler)
             pod.shape, pod.node = intern(pod.shape), intern(pod.node)
             pod.labels, pod.owner = intern(pod.labels), intern(pod.owner)
+            if pod.gang:
+                pod.gang, pod.role = intern(pod.gang), intern(pod.role)
         self._put_seating(table, uid, pod)
 
     def _put_seating(self, table: str, uid: str, record: object) -> None:
@@ -173,18 +218,71 @@ class Cluster:
             if after:
                 self._occupy(uid, after, 1)
             self.news.pods_moved = True
+        if uid in self.gangs.members or ((pod := self.pods.get(uid)) and self.gangs.key_of(pod)):
+            self._follow_member(uid, after)
+
+    def _follow_member(self, uid: str, seat: Seat | None) -> None:
+        member, pod = None, self.pods.get(uid)
+        if pod and (key := self.gangs.key_of(pod)):
+            row, wishes = self.nodes.rows[seat.node] if seat else None, self.shapes[pod.shape].wishes
+            if seat is None or seat.held:
+                member = Member(key, pod, wishes, "absent" if pod.gated else "waiting", row)
+            else:
+                standing: Final = "absent" if seat.leaving else "bound" if pod.node else "assumed"
+                member = Member(key, pod, wishes, standing, row)
+            self.news.gangs.add(key)
+        if old := self.gangs.members.get(uid):
+            self.news.gangs.add(old.gang)
+        self.gangs.put_member(uid, member)
 
     def _occupy(self, uid: str, seat: Seat, sign: int) -> None:
-        row, shape = self._row(seat.node), self.shapes[seat.shape]
-        self.usage.change(uid, row, shape, sign)
-        self.levels.change(seat, row, shape, sign)
+        row, shape = self._row(seat.node), seat.shape
+        self.usage.change(uid, row, seat, sign)
+        self.levels.change(seat, row, sign)
         self.neighbours.change(seat, row, shape, sign)
         if seat.volumes or shape.disks:
             self.storage.change_seat(seat, shape, sign)
             self._revise(Change.STORAGE)
+        if seat.unit:
+            self._index_hold(seat.unit, uid, row, sign)
         if sign < 0:
             self.news.freed.add(row)
             self._release_if_unused(seat.node, row)
+
+    def _index_hold(self, unit: str, uid: str, row: int, sign: int) -> None:
+        self.news.gangs.add(unit)
+        if sign > 0:
+            self.held.setdefault(unit, {})[uid] = row
+            return
+        del self.held[unit][uid]
+        if not self.held[unit]:
+            del self.held[unit]
+            self.news.changes.add(Change.TURNS)
+
+    def _put_group(self, table: str, key: str, group: Group | None) -> None:
+        old = self.groups.get(key)
+        self._put_plain(table, key, group)
+        for record, sign in ((old, -1), (group, 1)):
+            if record:
+                self.gangs.change_group(key, record, sign)
+                self.news.gangs.add(record.gang or key)
+        if adopted := {each.gang for each in (old, group) if each and each.gang}:
+            owners = {gang.split("/", 2)[2] for gang in adopted}
+            for uid in [uid for uid, pod in self.pods.items() if pod.owner in owners]:
+                self._follow_member(uid, self.seat(uid))
+                self.news.regrouped.add(uid)
+
+    def _put_group_status(self, table: str, key: str, status: GroupStatus | None) -> None:
+        self._put_plain(table, key, status)
+        if group := self.groups.get(key):
+            self.news.gangs.add(group.gang or key)
+
+    def _put_finished(self, table: str, uid: str, finished: Finished | None) -> None:
+        for record, sign in ((self.finished.get(uid), -1), (finished, 1)):
+            if record:
+                self.gangs.change_finished(record, sign)
+                self.news.gangs.add(record.gang)
+        self._put_plain(table, uid, finished)
 
     def _put_promise(self, table: str, uid: str, promise: Assumption | None) -> None:
         for record, sign in ((getattr(self, table).get(uid), -1), (promise, 1)):
@@ -283,7 +381,13 @@ class Cluster:
         self.images.forget_rows()
         self.storage.forget_rows()
         self.neighbours.drop_tallies()
+        self.gangs.drop_tallies()
         self._revise(Change.NODES)
+
+
+def _held(hold: Hold, pod: Pod, shape: Shape) -> Seat:
+    traits = (pod.namespace, pod.labels, pod.priority, pod.volumes, False)
+    return Seat(hold.node, shape, *traits, promised_volumes=hold.volumes, held=True, unit=hold.unit)
 
 
 def _put_indexed(part: Storage | Devices, table: str, key: str, record: object) -> None:
@@ -307,7 +411,10 @@ _PUT: dict[str, Callable[[Cluster, str, str, Any], None]] = {
     "budgets": Cluster._put_budget,
     **dict.fromkeys(Storage.TABLES, Cluster._put_storage),
     **dict.fromkeys(Devices.TABLES, Cluster._put_devices),
+    "groups": Cluster._put_group,
+    "group_statuses": Cluster._put_group_status,
     "pods": Cluster._put_pod,
+    "finished": Cluster._put_finished,
     "sync": Cluster._put_sync,
     "assumed": Cluster._put_promise,
     "holds": Cluster._put_promise,

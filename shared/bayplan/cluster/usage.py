@@ -4,7 +4,8 @@ import numpy as np
 
 from bayplan.cluster.columns import Columns, Ints, grown
 from bayplan.cluster.recent import Recent
-from bayplan.model.shape import HostPort, Shape
+from bayplan.cluster.seat import Seat
+from bayplan.model.shape import HostPort
 
 ANY_IP = "*"
 
@@ -13,6 +14,7 @@ class Usage:
     def __init__(self) -> None:
         self.residents: list[set[str]] = []
         self.requested = Columns[str](0)
+        self.ending = Columns[str](0)  # The part of it that belongs to pods that will end.
         self.scored_cpu: Ints = np.zeros(0, np.int64)
         self.scored_memory: Ints = np.zeros(0, np.int64)
         self.unreadable: Ints = np.zeros(0, np.int64)
@@ -20,14 +22,17 @@ class Usage:
         self.ports = Columns[HostPort](0, np.int16)
         self.changed = Recent[int]()
 
-    def change(self, uid: str, row: int, shape: Shape, sign: int) -> None:
+    def change(self, uid: str, row: int, seat: Seat, sign: int) -> None:
         """Add a pod to a row (sign 1) or take it off (sign -1)."""
+        shape = seat.shape
         if sign > 0:
             self.residents[row].add(uid)
         else:
             self.residents[row].remove(uid)
         for resource, amount in shape.requests.items():
             self.requested[resource][row] += sign * amount
+            if seat.ending:
+                self.ending[resource][row] += sign * amount
         self.scored_cpu[row] += sign * shape.scored[0]
         self.scored_memory[row] += sign * shape.scored[1]
         if shape.unreadable:
@@ -42,6 +47,7 @@ class Usage:
     def grow(self, size: int) -> None:
         self.residents += [set() for _ in range(size - len(self.residents))]
         self.requested.grow(size)
+        self.ending.grow(size)
         self.ports.grow(size)
         self.scored_cpu = grown(self.scored_cpu, size)
         self.scored_memory = grown(self.scored_memory, size)

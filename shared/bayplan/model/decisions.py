@@ -10,11 +10,15 @@ from bayplan.model.shape import Shape
 
 
 class Placement(Record, frozen=True, array_like=True):
-    """One unit. Only a binding names all its nodes; the binder works out the rest from its own state."""
+    """What to do about one unit.
+
+    To hold is to evict whoever must make room on the node. A review gives the unit a turn, releases what it
+    holds or, for a gang, evicts. The binder works out both from its own state.
+    """
 
     uid: str
     node: str
-    action: Literal["bind", "hold", "turn", "release"] = "bind"  # Holding evicts whoever must make room.
+    action: Literal["bind", "hold", "review"] = "bind"
     others: tuple[tuple[str, str], ...] = ()  # The rest of a gang, each with its node.
 
 
@@ -52,11 +56,14 @@ class StandIn(Record, frozen=True):
     shape: Shape
 
 
+Purpose = Literal["nomination", "turn", "growth"]
+
+
 class Hold(Assumption, frozen=True):
     """Room, volumes and devices set aside for a pod. It counts only while the pod waits."""
 
     unit: str = ""  # What it is held for as a whole. Left out for a lone pod's nomination.
-    purpose: Literal["nomination", "turn", "growth"] = "nomination"
+    purpose: Purpose = "nomination"
     stand_in: StandIn | None = None  # Takes the place of a pod that does not exist.
     until: int = 0  # Unix time, for growth.
 

@@ -12,6 +12,8 @@ NODE_CLASS = "bayplan.dev/node-class"
 POOL = "bayplan.dev/pool"
 DEFAULT_POOL = "default"  # Of a node that has a class and names no pool.
 
+TIMED_OUT = "It is past its schedule timeout"
+
 # The dialects of gangs that need no object.
 BY_NAME, BY_OWNER, ALONE = "gang", "owner", "pod"
 

@@ -4,14 +4,17 @@ Each worker holds all of it, so that it can tell whom its own pods would overtak
 """
 
 import heapq
+import math
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from sortedcontainers import SortedList
 
+from bayplan.cluster.gang import Gang
 from bayplan.cluster.state import Cluster
 from bayplan.model.facts import Pod
-from bayplan.planning.fit import fit_key
+from bayplan.planning.fit import Diagnosis, fit_key
 from bayplan.planning.partitions import slot_of
 
 
@@ -19,6 +22,8 @@ class Ticket(NamedTuple):
     """A place in the queue. Tickets sort in queue order; creation times are whole seconds."""
 
     urgency: int  # The negated priority.
+    is_new: bool  # Not the replacement of a member that a gang cannot do without.
+    since: int  # When its group was created, or else the pod.
     created: int
     name: str
     uid: str
@@ -26,12 +31,20 @@ class Ticket(NamedTuple):
 
 
 class Twins:
-    """Waiting pods that every rule treats alike. If the first fits nowhere, none does."""
+    """Waiting pods that every rule treats alike. If the first fits nowhere, none does.
 
-    __slots__ = ("asleep", "head", "key", "pod", "tickets", "untold")
+    The members of a gang that is short of its minimum are also kept as one, whatever their shapes.
+    """
 
-    def __init__(self, key: Hashable, pod: Pod) -> None:
+    __slots__ = ("asleep", "diagnosis", "gang", "head", "key", "pod", "reviews", "tickets", "untold")
+
+    def __init__(self, key: Hashable, pod: Pod, gang: str) -> None:
         self.key = key
+        self.gang = gang  # Set if they are a short gang.
+        self.diagnosis: tuple[Diagnosis, float, int] | None = (
+            None  # The gang's last: its time and generation.
+        )
+        self.reviews = 0  # Those asked for since they were last parked.
         self.pod = pod  # Stands for them all.
         self.tickets: SortedList[Ticket] = SortedList()
         self.untold: set[str] = set()  # Those whose reason for waiting has not been reported.
@@ -39,13 +52,34 @@ class Twins:
         self.head: Ticket | None = None  # The ticket under which the backlog lists them.
 
 
+class _Stance(NamedTuple):
+    """What of a gang matters to the order and the fate of its waiting members."""
+
+    key: str
+    is_short: bool
+    is_partly_bound: bool
+    since: int
+    situation: int  # A hash of the rest.
+
+
+def _stance(cluster: Cluster, gang: Gang) -> _Stance:
+    group, is_short = gang.group, gang.is_short
+    rest = (gang.terms, repr(group), gang.missing, len(cluster.held.get(gang.key, ())) if is_short else 0)
+    return _Stance(
+        gang.key, is_short, is_short and bool(gang.placed), group.created if group else 0, hash(rest)
+    )
+
+
 def _twin_key(cluster: Cluster, uid: str, pod: Pod) -> Hashable:
     hold = cluster.holds.get(uid)
-    return (fit_key(cluster, pod), pod.priority, pod.never_preempts, pod.batch, hold and (uid, hold.node))
+    held = hold and (uid, hold.node, hold.purpose)
+    return (fit_key(cluster, pod), pod.priority, pod.never_preempts, pod.batch, pod.lifetime, pod.role, held)
 
 
 def _hash_key(cluster: Cluster, uid: str, pod: Pod) -> str:
     """Replicas that take each other into account go to one worker, where they do not race."""
+    if gang := cluster.gangs.key_of(pod):
+        return gang
     shape = cluster.shapes[pod.shape]
     if shape.pod_terms or shape.spreads or (pod.owner and not pod.owner.startswith(("Job/", "DaemonSet/"))):
         return f"{pod.namespace}/{pod.owner or pod.shape}"
@@ -55,7 +89,9 @@ def _hash_key(cluster: Cluster, uid: str, pod: Pod) -> str:
 class Backlog:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._entries: dict[str, tuple[Ticket, Twins]] = {}
+        self._entries: dict[str, tuple[Ticket, Twins, Hashable]] = {}
+        self._stances: dict[str, _Stance] = {}  # Of the gangs, as their members were last listed.
+        self._priorities = Counter[int]()
         self._twins: dict[Hashable, Twins] = {}
         self._heads: SortedList[Ticket] = SortedList()  # The first ticket of all twins that are awake.
         self._moved: set[Twins] = set()
@@ -64,18 +100,40 @@ class Backlog:
     def __len__(self) -> int:
         return len(self._entries)
 
+    @property
+    def lowest_priority(self) -> float:
+        return min(self._priorities, default=math.inf)
+
     def update(self, uids: Iterable[str]) -> list[Twins]:
         """Follow changes to these pods. Return the sleeping twins that gained or lost one."""
-        touched = []
+        cluster, touched = self._cluster, []
         for uid in uids:
-            pod, entry = self._cluster.plannable(uid), self._entries.get(uid)
-            if entry and not (pod and _twin_key(self._cluster, uid, pod) == entry[1].key):
+            pod, entry, stance, key = cluster.plannable(uid), self._entries.get(uid), None, None
+            if pod:
+                if gang := cluster.gangs.of(pod):
+                    stance = self._stances.get(gang.key) or self._stances.setdefault(
+                        gang.key, _stance(cluster, gang)
+                    )
+                key = (_twin_key(cluster, uid, pod), stance)
+            if entry and key != entry[2]:
                 touched.append(self._remove(uid))
                 entry = None
             if pod and not entry:
-                touched.append(self._add(uid, pod))
+                touched.append(self._add(uid, pod, key, stance))
         self._moved.update(touched)
-        return [twins for twins in touched if twins.asleep]
+        return [twins for twins in dict.fromkeys(touched) if twins.asleep]
+
+    def update_gangs(self, keys: Iterable[str]) -> list[Twins]:
+        """Like `update`, for the members of gangs that changed."""
+        touched = []
+        for key in keys:
+            gang = self._cluster.gangs.get(key)
+            if not (gang and gang.waiting):
+                self._stances.pop(key, None)
+            elif (stance := _stance(self._cluster, gang)) != self._stances.get(key):
+                self._stances[key] = stance
+                touched += self.update(gang.waiting)
+        return touched
 
     def set_asleep(self, twins: Twins, asleep: bool) -> None:
         twins.asleep = asleep
@@ -98,24 +156,29 @@ class Backlog:
             if twins not in passed and (following := next(rest, None)):
                 heapq.heappush(started, (following, twins, rest))
 
-    def _add(self, uid: str, pod: Pod) -> Twins:
-        key = _twin_key(self._cluster, uid, pod)
-        if not (twins := self._twins.get(key)):
-            twins = self._twins[key] = Twins(key, pod)
-        ticket = Ticket(
-            -pod.priority, pod.created, pod.name, uid, slot_of(_hash_key(self._cluster, uid, pod))
-        )
+    def _add(self, uid: str, pod: Pod, key: Hashable, stance: _Stance | None) -> Twins:
+        short = stance if stance and stance.is_short else None
+        if not (twins := self._twins.get(short or key)):
+            twins = self._twins[short or key] = Twins(short or key, pod, short.key if short else "")
+        is_new, since = (not stance.is_partly_bound, stance.since) if stance else (True, 0)
+        slot = slot_of(_hash_key(self._cluster, uid, pod))
+        ticket = Ticket(-pod.priority, is_new, since or pod.created, pod.created, pod.name, uid, slot)
         twins.tickets.add(ticket)
         twins.untold.add(uid)
-        self._entries[uid] = (ticket, twins)
+        twins.diagnosis = None
+        self._entries[uid] = (ticket, twins, key)
+        self._priorities[pod.priority] += 1
         return twins
 
     def _remove(self, uid: str) -> Twins:
-        ticket, twins = self._entries.pop(uid)
+        ticket, twins, _ = self._entries.pop(uid)
         twins.tickets.remove(ticket)
         twins.untold.discard(uid)
         if not twins.tickets:
             del self._twins[twins.key]
+        self._priorities[-ticket.urgency] -= 1
+        if not self._priorities[-ticket.urgency]:
+            del self._priorities[-ticket.urgency]
         return twins
 
     def _relist(self) -> None:

@@ -1,15 +1,17 @@
-"""Clearance: who must go from one node so that a pod fits, and who may be evicted at all.
+"""Clearance: who must go from one node so that a pod fits.
 
 The fit is proved by taking pods out of the state and asking the rules.
 """
 
-from collections import Counter
 from typing import NamedTuple
 
-from bayplan.cluster.news import SPARED
-from bayplan.model.decisions import Assumption
+from bayplan.cluster.gang import Gang
+from bayplan.cluster.state import Cluster
+from bayplan.model.decisions import Assumption, Eviction
 from bayplan.model.facts import Pod
 from bayplan.planning.fit import Fits
+from bayplan.planning.holds import Decisions
+from bayplan.planning.victims import Victims
 
 PATIENCE_SECONDS = 60
 
@@ -18,10 +20,32 @@ class Clearance(NamedTuple):
     """What makes room on a node, once the pods that are leaving it anyway have gone."""
 
     row: int
-    victims: list[str]
-    displaced: list[str]  # Less important pods whose holds there must yield.
+    victims: list[str]  # With the rest of each gang that cannot do without them, wherever that runs.
+    displaced: list[str]  # Less important holds there, which must yield.
     taken: Assumption  # The volumes and devices that the pod will need there.
     ready: bool  # Only holds were in the way, so the pod can bind at once.
+
+    @property
+    def needs_only_time(self) -> bool:
+        return not (self.victims or self.displaced or self.ready)
+
+    def removals(self, cluster: Cluster, claimant: str) -> Decisions:
+        decisions: Decisions = [("holds", uid, None) for uid in self.displaced]
+        for uid in self.victims:
+            victim = cluster.pods[uid]
+            decisions.append(
+                ("evictions", uid, Eviction(claimant, victim.name, *cluster.budget_index.covering(victim)))
+            )
+        return decisions
+
+
+def is_leaving(cluster: Cluster, uid: str, priority: int, now: float) -> bool:
+    """Whether a pod of this priority may count on its room. One long overdue may be stuck for good."""
+    other = cluster.occupant(uid)
+    if not other.deleted:
+        return uid in cluster.evictions and uid not in cluster.holds
+    seconds = other.deleted - now
+    return (seconds < PATIENCE_SECONDS or other.priority < priority) and seconds > -PATIENCE_SECONDS
 
 
 class Clearer:
@@ -33,92 +57,96 @@ class Clearer:
         self.pod = pod
         self.now = now
         self.pods_weighed = 0
-        self.protected: set[int] = set()  # The rows tried on which a victim was ruled out for now,
-        self.blocking: set[str] = set()  # and by which budgets.
-
-    @property
-    def may_evict(self) -> bool:
-        return self.cluster.control.policy.preemption and not self.pod.never_preempts
+        self.victims = Victims(fits.cluster, pod)
 
     def clear(self, row: int) -> Clearance | None:
         """Return the least that makes room on one node, or None if nothing that is allowed does."""
-        cluster = self.cluster
+        cluster, victims = self.cluster, self.victims
         residents = sorted(cluster.usage.residents[row], key=self._importance, reverse=True)
         self.pods_weighed += len(residents)
-        leaving = [uid for uid in residents if self._is_leaving(uid)]
-        outranked = [uid for uid in residents if self._outranks(cluster.pods[uid])]
-        holders = [uid for uid in outranked if uid in cluster.holds]
+        leaving = [uid for uid in residents if is_leaving(cluster, uid, self.pod.priority, self.now)]
+        outranked = [uid for uid in residents if victims.outranks(cluster.occupant(uid))]
+        holders = [uid for uid in outranked if self._is_held(uid)]
         if holders and (now := self._try(row, [], holders, [])):
             later = self._try(row, leaving, holders, [])  # Holds that fit beside the pod by then may stay.
             return now._replace(displaced=(later or now).displaced, ready=True)
 
-        running = [uid for uid in outranked if not (cluster.pods[uid].deleted or uid in cluster.evictions)]
-        evictable = [uid for uid in running if uid not in cluster.holds and self._may_go([uid], row)]
+        placed = [uid for uid in outranked if uid not in holders and uid not in cluster.evictions]
+        evictable = [uid for uid in placed if not cluster.pods[uid].deleted and victims.may_go([uid], row)]
         if not (leaving or holders or evictable):
             return None
-        clearance = self._try(row, leaving, holders, evictable)
-        if clearance and not self._may_go(clearance.victims, row):
+        clearance = self._try_keeping_gangs_whole(row, leaving, holders, evictable)
+        if clearance and not victims.may_go(clearance.victims, row):
             # Too many of one budget. Let the pods that have a budget be the first to stay.
             evictable.sort(key=lambda uid: not cluster.budget_index.covering(cluster.pods[uid]))
-            clearance = self._try(row, leaving, holders, evictable)
-        return clearance if clearance and self._may_go(clearance.victims, row) else None
+            clearance = self._try_keeping_gangs_whole(row, leaving, holders, evictable)
+        return clearance if clearance and victims.may_go(clearance.victims, row) else None
+
+    def held_clearance(self, node: str) -> Clearance | None:
+        """Return what makes room on a held node, unless that takes a further eviction."""
+        nodes = self.cluster.nodes
+        clearance = self.clear(nodes.rows[node]) if node in nodes.records else None
+        return clearance if clearance and not clearance.victims else None
+
+    def _try_keeping_gangs_whole(
+        self, row: int, leaving: list[str], holders: list[str], evictable: list[str]
+    ) -> Clearance | None:
+        """Of equal priorities, the pods that a gang needs stay first. If one cannot, all of its gang goes."""
+        pods = self.cluster.pods
+        if not (essential := self.victims.essential(evictable)):
+            return self._try(row, leaving, holders, evictable)
+        gangs = set(essential.values())
+        self.pods_weighed += sum(len(gang.placed) for gang in gangs) // 16
+        breakable = {gang for gang in gangs if self.victims.may_break(gang, row)}
+        evictable = [uid for uid in evictable if uid not in essential or essential[uid] in breakable]
+        evictable.sort(
+            key=lambda uid: (-pods[uid].priority, -len(essential[uid].placed) if uid in essential else 0)
+        )
+        doomed: set[str] = set()
+        while True:
+            here = doomed & self.cluster.usage.residents[row]
+            clearance = self._try(row, [*leaving, *here], holders, [u for u in evictable if u not in here])
+            broken: list[Gang] = (
+                [essential[uid] for uid in clearance.victims if uid in essential] if clearance else []
+            )
+            if not clearance or not broken:
+                return clearance and clearance._replace(victims=clearance.victims + sorted(doomed))
+            doomed |= broken[0].placed
 
     def _try(
         self, row: int, leaving: list[str], holders: list[str], evictable: list[str]
     ) -> Clearance | None:
-        """Take these pods away, then give back in order each that can stay. Holds yield before pods do."""
+        """Take these away, then give back in order each that can stay. Holds yield before pods do."""
         cluster = self.cluster
-        away = {uid: cluster.pods[uid] for uid in (*leaving, *holders, *evictable)}
+        away: dict[str, tuple[str, object]] = {
+            uid: ("pods", cluster.pods[uid]) for uid in (*leaving, *evictable)
+        }
+        away |= {uid: ("holds", cluster.holds[uid]) for uid in holders}
 
         def can_stay(uid: str) -> bool:
-            cluster.put("pods", uid, away[uid])
+            table, record = away[uid]
+            cluster.put(table, uid, record)
             if self.fits.of(self.pod).allows(row):
                 return True
-            cluster.put("pods", uid, None)
+            cluster.put(table, uid, None)
             return False
 
         with cluster.trial():
-            for uid in away:
-                cluster.put("pods", uid, None)
+            for uid, (table, _) in away.items():
+                cluster.put(table, uid, None)
             if not self.fits.of(self.pod).allows(row):
                 return None
             victims = [uid for uid in evictable if not can_stay(uid)]
             displaced = [uid for uid in holders if not can_stay(uid)]
             return Clearance(row, victims, displaced, self.fits.of(self.pod).assumption(row), ready=False)
 
+    def _is_held(self, uid: str) -> bool:
+        return uid in self.cluster.holds and (seat := self.cluster.seat(uid)) is not None and seat.held
+
     def _importance(self, uid: str) -> tuple[int, float, int, str]:
         """Of equal priorities the small ones stay, so that fewer go, and then the old ones."""
-        other, shapes = self.cluster.pods[uid], self.cluster.shapes
-        requests, wanted = shapes[other.shape].requests, shapes[self.pod.shape].requests
+        other, shapes = self.cluster.occupant(uid), self.cluster.shapes
+        requests = shapes[other.shape].requests if uid in self.cluster.pods else {}
+        wanted = shapes[self.pod.shape].requests
         share = sum(min(requests.get(resource, 0) / amount, 1) for resource, amount in wanted.items())
         return (other.priority, -share, -other.created, uid)
-
-    def _is_leaving(self, uid: str) -> bool:
-        """Whether to count on its room. A pod that is long overdue may be stuck for good."""
-        other = self.cluster.pods[uid]
-        if not other.deleted:
-            return uid in self.cluster.evictions and uid not in self.cluster.holds
-        seconds = other.deleted - self.now
-        is_due = seconds < PATIENCE_SECONDS or other.priority < self.pod.priority
-        return is_due and seconds > -PATIENCE_SECONDS
-
-    def _outranks(self, other: Pod) -> bool:
-        is_vetoed = self.pod.batch and not other.batch and other.priority >= 0
-        is_lower = other.priority < self.pod.priority
-        return is_lower and self.may_evict and not is_vetoed and self.cluster.is_ours(other)
-
-    def _may_go(self, victims: list[str], row: int) -> bool:
-        """Whether the Eviction API would let these pods go together."""
-        budgets, blocking = self.cluster.budget_index, set[str]()
-        spent = Counter[str]()
-        for uid in victims:
-            spent.update(covering := budgets.covering(self.cluster.pods[uid]))
-            if len(covering) > 1:  # It refuses such a pod outright.
-                blocking.update(covering)
-            if uid in self.cluster.backoffs:
-                blocking.add(SPARED)
-        blocking.update(key for key, count in spent.items() if count > budgets.allowance(key))
-        if blocking:
-            self.protected.add(row)
-            self.blocking |= blocking
-        return not blocking

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayplan.cluster.columns import ALL, Mask, Rows, Values
+from bayplan.cluster.columns import ALL, Ints, Mask, Rows, Values
 from bayplan.cluster.neighbours import Tally
 from bayplan.cluster.news import Change
 from bayplan.cluster.state import Cluster
@@ -22,7 +22,7 @@ MAX_FITS = 2048
 def fit_key(cluster: Cluster, pod: Pod) -> Hashable:
     """Pods with equal keys get the same answer from every rule."""
     labels = cluster.read_labels.of(pod.labels)
-    return (pod.shape, pod.namespace, labels, pod.owner, pod.volumes, pod.device_claims)
+    return (pod.shape, pod.namespace, labels, pod.owner, pod.gang, pod.volumes, pod.device_claims)
 
 
 def passing(checks: Sequence[Check], rows: Rows, allowed: Values) -> Values:
@@ -41,10 +41,23 @@ class ShapeFit:
     def __init__(self, cluster: Cluster, shape_id: str) -> None:
         shape = cluster.shapes[shape_id]
         self._present = cluster.nodes.present
+        self.requests = shape.requests
+        self.copies: dict[Hashable, tuple[int, Ints]] = {}  # For `bounds` to fill.
         self.checks = [c for rule in RULES if rule.shape_checks for c in rule.shape_checks(cluster, shape)]
 
     def allows(self, rows: Rows) -> Values:
         return passing(self.checks, rows, self._present[rows])
+
+    @cached_property
+    def possible(self) -> Mask:
+        """The nodes that would take the shape if they were empty."""
+        possible = self._present.copy()
+        for check in self.checks:
+            if check.cure != Change.ROOM:
+                possible &= check.passes(ALL)
+            elif callable(check.evictable):
+                possible &= check.evictable()
+        return possible
 
 
 class Diagnosis(NamedTuple):

@@ -10,6 +10,7 @@ from bayplan.model.facts import Pod
 from bayplan.planning.fit import Fits, ShapeFit, passing
 from bayplan.planning.partitions import Partition, slot_of
 from bayplan.rules.registry import RULES
+from bayplan.rules.resources import packed_gpu
 from bayplan.rules.spread import ZONE
 
 FAIR_SAMPLE = 100  # kube-scheduler never settles for fewer feasible nodes than this.
@@ -20,10 +21,12 @@ _POD_STEP = 1 / 4096  # Small enough that no real pod count outweighs one point 
 class _Layout:
     """A worker's nodes, and the order in which it breaks ties: its own first, one per zone in turn."""
 
-    def __init__(self, cluster: Cluster, partition: Partition) -> None:
+    def __init__(self, cluster: Cluster, partition: Partition | None) -> None:
         nodes = cluster.nodes
-        slots = np.fromiter(map(slot_of, nodes.names), np.int64, nodes.size)
-        self.own: Mask = np.array(partition.owns).take(slots) & nodes.present
+        self.own: Mask = nodes.present.copy()
+        if partition:
+            slots = np.fromiter(map(slot_of, nodes.names), np.int64, nodes.size)
+            self.own &= np.array(partition.owns).take(slots)
         self.own_rows: Ints = self.own.nonzero()[0]
         groups = (nodes.label(ZONE).codes * 2 + self.own) * 2 + nodes.present
         by_group = groups.argsort(kind="stable")
@@ -44,7 +47,8 @@ class _Ranking:
         self._scores = [s for rule in RULES if rule.load_scores for s in rule.load_scores(cluster, shape)]
         self._tie_break = layout.tie_break
         # Scores are whole numbers, so small pods tie for long. Then the pod count follows the policy.
-        self._per_pod = _POD_STEP if cluster.control.policy.pack else -_POD_STEP
+        packs = cluster.control.policy.pack or packed_gpu(cluster, shape)
+        self._per_pod = _POD_STEP if packs else -_POD_STEP
         self._pods = cluster.usage.requested["pods"]
         self._keys = np.zeros(cluster.nodes.size)
         self._clock = self._changed.clock
@@ -70,29 +74,34 @@ class _Ranking:
 
 
 class Placer:
-    def __init__(self, fits: Fits, partition: Partition) -> None:
-        self._fits = fits
+    def __init__(self, fits: Fits, partition: Partition | None = None) -> None:
+        self.fits = fits
         self._cluster = fits.cluster
         self._partition = partition
         self._rankings: OrderedDict[str, _Ranking] = OrderedDict()
         self._generation = self._cluster.generation
         self._layout = _Layout(self._cluster, partition)
 
-    def choose(self, pod: Pod) -> int | None:
+    def choose(self, pod: Pod, within: Ints | None = None) -> int | None:
         """Return the best row in this partition if that is a fair sample, else in the whole cluster."""
-        fit = self._fits.of(pod)
+        fit = self.fits.of(pod)
         if fit.local is None:
             return None
         keys = self._ranking(pod.shape, fit.local).keys()
-        if fit.wide:
-            keys = keys * passing(fit.wide, ALL, self._cluster.nodes.present)
-        if not fit.preferences:
-            own_keys = keys.take(self._layout.own_rows)
-            if np.count_nonzero(own_keys > 0) >= FAIR_SAMPLE:
-                return int(self._layout.own_rows[own_keys.argmax()])
-            return int(keys.argmax()) if keys.any() else None
+        if within is not None:
+            rows = within[passing(fit.wide, within, keys.take(within) > 0)]
+            if not fit.preferences:
+                return int(rows[keys.take(rows).argmax()]) if len(rows) else None
+        else:
+            if fit.wide:
+                keys = keys * passing(fit.wide, ALL, self._cluster.nodes.present)
+            if not fit.preferences:
+                own_keys = keys.take(self._layout.own_rows)
+                if np.count_nonzero(own_keys > 0) >= FAIR_SAMPLE:
+                    return int(self._layout.own_rows[own_keys.argmax()])
+                return int(keys.argmax()) if keys.any() else None
+            rows = (keys > 0).nonzero()[0]
 
-        rows = (keys > 0).nonzero()[0]
         if not len(rows):
             return None
         liking = sum((preference(rows) for preference in fit.preferences[1:]), fit.preferences[0](rows))

@@ -4,23 +4,24 @@ Every worker walks the same queue and places the pods that are its own. It may p
 only while that cannot cost the pod its place: never with a lower priority, and never so far that the pods
 up to there could fill each node that the passed pod fits. With room to spare all workers run in parallel.
 As room runs out they close ranks, and pods with few feasible nodes all go to the lead worker.
+A gang that is not sure to fit is passed by nobody: each worker tries it once all before it are placed.
 """
 
-from collections.abc import Set
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from bayplan.cluster.columns import ALL
-from bayplan.cluster.news import Change
 from bayplan.cluster.state import Cluster
 from bayplan.model.changes import POD_DECISIONS, Changes
-from bayplan.model.decisions import Control, Hold, Placement, Report
-from bayplan.model.facts import Pod, Wait
-from bayplan.planning.backlog import Backlog, Twins
-from bayplan.planning.fit import Fits
-from bayplan.planning.holds import held_clearance, held_wait, needs_only_time, without_hold
-from bayplan.planning.parking import Park, Parking
+from bayplan.model.decisions import Control, Placement, Report
+from bayplan.planning.backlog import Backlog, Ticket, Twins
+from bayplan.planning.fit import Diagnosis, Fits
+from bayplan.planning.gangs import GangAttempt
+from bayplan.planning.holds import without_hold
+from bayplan.planning.lone_pods import explain, find_room, make_room
+from bayplan.planning.parking import Parking
 from bayplan.planning.partitions import Partition
 from bayplan.planning.placement import FAIR_SAMPLE, Placer
 from bayplan.planning.preemption import Preemptor
@@ -31,6 +32,8 @@ MAX_AHEAD = 2048  # How far down the queue all workers together place at once.
 # A cycle must stay short, or the worker's heartbeat stops. Effort is counted in pods weighed as victims.
 MAX_EFFORT = 8000
 _EFFORT_PER_MISS = 20
+_MAX_REVIEWS = 20  # In a row. The binder searches by itself, and may not find what a worker did.
+_DIAGNOSIS_SECONDS = 10
 
 
 @dataclass
@@ -38,6 +41,28 @@ class Cycle:
     placements: list[Placement] = field(default_factory=list)
     reports: list[Report] = field(default_factory=list)
     unfinished: bool = False  # There is more to do even if nothing changes.
+
+
+@dataclass
+class _Walk(Cycle):
+    """A cycle in progress."""
+
+    floor: float = -math.inf  # The lowest priority that may be placed.
+    horizon: float = math.inf  # How many pods, ours or not, may be placed before a passed one could lose out.
+    ahead: int = 0
+    planned: int = 0
+    effort: int = 0
+    feasible: dict[Twins, int] = field(default_factory=dict)
+    done: set[Twins] = field(default_factory=set)
+
+    def leave_to_another(self, ticket: Ticket, pods: int, nodes: int) -> None:
+        self.ahead += pods
+        self.floor, self.horizon = -ticket.urgency, min(self.horizon, nodes)
+
+    def add(self, placement: Placement) -> None:
+        self.placements.append(placement)
+        self.ahead += 1 + len(placement.others)
+        self.planned += 1 + len(placement.others)
 
 
 class Planner:
@@ -68,11 +93,14 @@ class Planner:
         self._now = now
         self._follow_control(now)
         news = self.cluster.take_news()
+        for twins in self._backlog.update_gangs(news.gangs) + self._backlog.update(news.regrouped):
+            self._parking.members_changed(twins)
         self._parking.wake_cured(news, now)
         self._searches = {twins: search for twins, search in self._searches.items() if twins.tickets}
         for search in self._searches.values():
             search.ruled_out -= news.freed
-        cycle = Cycle()
+        busy_at = self.cluster.control.busy_at
+        cycle = _Walk(floor=-math.inf if busy_at is None else busy_at + 1)
         if self._share and self.cluster.sync:
             with self.cluster.trial():
                 self._walk(cycle, *self._share)
@@ -80,86 +108,95 @@ class Planner:
                 cycle.reports = self._parking.take_reports(now)
         return cycle
 
-    def _walk(self, cycle: Cycle, partition: Partition, placer: Placer) -> None:
-        cluster, busy_at = self.cluster, self.cluster.control.busy_at
-        floor = -np.inf if busy_at is None else busy_at + 1  # The lowest priority that may be placed.
-        horizon = MAX_AHEAD  # How many pods, ours or not, may be placed in all.
-        ahead = effort = 0
-        feasible: dict[Twins, int] = {}
-        passed: set[Twins] = set()
-        for ticket, twins in self._backlog.walk(passed):
-            pod = twins.pod
-            if pod.priority < floor or ahead >= horizon or len(cycle.placements) >= MAX_PLACEMENTS:
+    def _walk(self, walk: _Walk, partition: Partition, placer: Placer) -> None:
+        for ticket, twins in self._backlog.walk(walk.done):
+            is_too_far = walk.ahead >= min(walk.horizon, MAX_AHEAD) or walk.planned >= MAX_PLACEMENTS
+            if is_too_far or -ticket.urgency < walk.floor:
                 return
-            if effort >= MAX_EFFORT:
-                cycle.unfinished = True
+            if walk.effort >= MAX_EFFORT:
+                walk.unfinished = True
                 return
-            hold = cluster.holds.get(ticket.uid)
-            with without_hold(cluster, ticket.uid):
-                if (nodes := feasible.get(twins)) is None:
-                    nodes = feasible[twins] = int(np.count_nonzero(self._fits.of(pod).allows(ALL)))
-                is_scarce = nodes < FAIR_SAMPLE or hold is not None
-                if nodes and not (partition.is_lead if is_scarce else partition.owns[ticket.slot]):
-                    ahead += 1
-                    floor, horizon = pod.priority, min(horizon, nodes)
-                    continue
-                placement = self._find_room(ticket.uid, pod, hold, placer) if nodes else None
-                if not placement:
-                    preemptor = self._searches.pop(twins, None) or Preemptor(self._fits, pod, self._now)
-                    placement = self._make_room(ticket.uid, preemptor, hold)
-                    effort += _EFFORT_PER_MISS + preemptor.pods_weighed
-                    if preemptor.unfinished:
-                        if not cycle.placements:
-                            self._searches[twins] = preemptor
-                        cycle.unfinished = True
-                        return
-                    if not placement:
-                        passed.add(twins)
-                        if not cycle.placements:  # Otherwise the verdict would rest on placements in doubt.
-                            self._parking.park(twins, self._explain(pod, preemptor, hold))
-                        continue
-                    if not partition.is_lead:
-                        return
-            ahead += 1
-            commit(self._fits, pod, placement, self._now, cluster.put)
-            cycle.placements.append(placement)
+            if not (self._try_gang if twins.gang else self._try_pod)(walk, ticket, twins, partition, placer):
+                return
 
-    def _find_room(self, uid: str, pod: Pod, hold: Hold | None, placer: Placer) -> Placement | None:
-        nodes = self.cluster.nodes
-        if hold and hold.node in nodes.records and self._fits.of(pod).allows(nodes.rows[hold.node]):
-            return Placement(uid, hold.node)
-        row = placer.choose(pod)
-        return None if row is None else Placement(uid, nodes.names[row])
+    def _try_pod(
+        self, walk: _Walk, ticket: Ticket, twins: Twins, partition: Partition, placer: Placer
+    ) -> bool:
+        """Return whether the walk goes on."""
+        cluster, uid, pod = self.cluster, ticket.uid, twins.pod
+        hold = cluster.holds.get(uid)
+        with without_hold(cluster, uid):
+            if (nodes := walk.feasible.get(twins)) is None:
+                nodes = walk.feasible[twins] = int(np.count_nonzero(self._fits.of(pod).allows(ALL)))
+            is_scarce = nodes < FAIR_SAMPLE or hold is not None
+            if nodes and not (partition.is_lead if is_scarce else partition.owns[ticket.slot]):
+                walk.leave_to_another(ticket, 1, nodes)
+                return True
+            if not (placement := find_room(placer, uid, pod, hold) if nodes else None):
+                pod, is_overtaken = cluster.pods[uid], self._is_overtaken(ticket)
+                preemptor = self._searches.pop(twins, None) or Preemptor(self._fits, pod, self._now)
+                placement = make_room(placer, uid, preemptor, hold, is_overtaken=is_overtaken)
+                walk.effort += _EFFORT_PER_MISS + preemptor.pods_weighed
+                if preemptor.unfinished:
+                    if not walk.placements:
+                        self._searches[twins] = preemptor
+                    walk.unfinished = True
+                    return False
+                if not placement or (placement.action == "review" and twins.reviews >= _MAX_REVIEWS):
+                    walk.done.add(twins)
+                    if not walk.placements:  # Otherwise the verdict would rest on placements in doubt.
+                        self._parking.park(twins, explain(uid, preemptor, hold, is_overtaken=is_overtaken))
+                    return True
+                if placement.action == "review":
+                    return self._ask_for_review(walk, ticket, twins)
+                if not partition.is_lead:
+                    return False
+        commit(self._fits, pod, placement, self._now, cluster.put)
+        walk.add(placement)
+        return True
 
-    def _make_room(self, uid: str, preemptor: Preemptor, hold: Hold | None) -> Placement | None:
-        preemptor.unfinished = False
-        clearance = held_clearance(preemptor, hold)
-        if needs_only_time(clearance):
-            return None
-        if clearance := clearance or preemptor.search():
-            return Placement(uid, self.cluster.nodes.names[clearance.row], "hold")
-        return Placement(uid, hold.node, "release") if hold else None
+    def _try_gang(
+        self, walk: _Walk, ticket: Ticket, twins: Twins, partition: Partition, placer: Placer
+    ) -> bool:
+        """Return whether the walk goes on."""
+        walk.done.add(twins)
+        gang, pods = self.cluster.gangs[twins.gang], len(twins.tickets)
+        attempt = GangAttempt(placer, gang, self._now)
+        if (nodes := attempt.plenty()) and not partition.owns[ticket.slot]:
+            walk.leave_to_another(ticket, pods, nodes)
+            return True
+        if attempt.can_be_tried and walk.horizon < (walk.ahead + pods if nodes else math.inf):
+            return False
+        if placement := attempt.start():
+            walk.add(placement)
+            # Members above the minimum are next in the queue, but are listed singly only from the next cycle.
+            return attempt.is_seated and not gang.waiting and bool(nodes or partition.is_lead)
+        is_ruled_out, is_overtaken = not attempt.steps, self._is_overtaken(ticket)
+        if twins.reviews < _MAX_REVIEWS and attempt.remedy(is_overtaken=is_overtaken):
+            return self._ask_for_review(walk, ticket, twins)
+        if not walk.placements:
+            if attempt.can_be_tried and not (
+                is_ruled_out and twins.diagnosis and self._is_fresh(twins.diagnosis)
+            ):
+                twins.diagnosis = (attempt.diagnose(), self._now, self.cluster.generation)
+            diagnosis = twins.diagnosis[0] if twins.diagnosis and attempt.can_be_tried else None
+            self._parking.park(twins, attempt.park(diagnosis, is_overtaken=is_overtaken))
+        walk.effort += 2 * _EFFORT_PER_MISS + 4 * attempt.steps
+        return True
 
-    def _explain(self, pod: Pod, preemptor: Preemptor, hold: Hold | None) -> Park:
-        fit = self._fits.of(pod)
-        wait, cures, tallies, evictable = fit.diagnose()
-        local = fit.local if Change.ROOM in cures else None
-        if hold:
-            held_row = self.cluster.nodes.rows[hold.node]
-            return Park(held_wait(hold.node), cures, tallies, set(), local, lambda freed: held_row in freed)
-        if wait.reason == "Unschedulable" and self.cluster.nodes.records:
-            wait = Wait(wait.reason, f"{wait.message} preemption: {preemptor.excuse(evictable)}")
-        for check in fit.failing() if preemptor.has_prospects else ():
-            cures.add(check.cure)  # Eviction could remove the check that hides this one.
-            tallies += check.tallies
-        blocking = preemptor.blocking
+    def _is_fresh(self, diagnosis: tuple[Diagnosis, float, int]) -> bool:
+        """All waiting gangs wake when room for one is freed. The losers can keep their explanations."""
+        return self._now < diagnosis[1] + _DIAGNOSIS_SECONDS and diagnosis[2] == self.cluster.generation
 
-        def makes_room(freed: Set[int]) -> bool:
-            again = Preemptor(self._fits, pod, self._now)
-            found = again.has_prospects and again.search(np.array(list(freed)))
-            return bool(found or again.unfinished or not again.blocking <= blocking)
+    def _ask_for_review(self, walk: _Walk, ticket: Ticket, twins: Twins) -> bool:
+        """Only the binder knows the outcome, so the walk ends here. It waits for the pods passed so far."""
+        if walk.horizon == math.inf:
+            twins.reviews += 1
+            walk.add(Placement(ticket.uid, "", "review"))
+        return False
 
-        return Park(wait, cures, tallies, blocking, local, makes_room)
+    def _is_overtaken(self, ticket: Ticket) -> bool:
+        return -ticket.urgency > self._backlog.lowest_priority
 
     def _listing_key(self) -> object:
         """What decides which pods are in the backlog, and which of them are twins."""

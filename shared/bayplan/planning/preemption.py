@@ -25,9 +25,11 @@ class Preemptor(Clearer):
 
     @property
     def has_prospects(self) -> bool:
-        return self.may_evict and any(priority < self.pod.priority for priority, _ in self.cluster.levels)
+        return self.victims.may_evict and any(
+            priority < self.pod.priority for priority, _ in self.cluster.levels
+        )
 
-    def search(self, rows: Rows = ALL) -> Clearance | None:
+    def search(self, rows: Rows = ALL, most_compared: int = MAX_COMPARED) -> Clearance | None:
         self.unfinished, self.pods_weighed = False, 0
         if not self.has_prospects:
             return None
@@ -35,7 +37,7 @@ class Preemptor(Clearer):
         best: tuple[tuple[float, ...], Clearance] | None = None
         compared = 0
         for index in np.lexsort((counts, tops)):
-            if best and (compared >= MAX_COMPARED or best[0][:2] <= (tops[index], counts[index])):
+            if best and (compared >= most_compared or best[0][:2] <= (tops[index], counts[index])):
                 break
             if self.pods_weighed >= MAX_WEIGHED:
                 self.unfinished = best is None
@@ -55,10 +57,10 @@ class Preemptor(Clearer):
         """Say why the search found nothing. `evictable` marks the nodes whose refusal eviction could cure."""
         if self.pod.never_preempts:
             return "not eligible due to preemptionPolicy=Never."
-        if not self.may_evict:
+        if not self.victims.may_evict:
             return "switched off."
         total, helpful = len(self.cluster.nodes.records), int(np.count_nonzero(evictable))
-        protected = int(np.count_nonzero(evictable[list(self.protected)]))
+        protected = int(np.count_nonzero(evictable[list(self.victims.protected)]))
         reasons = {
             "Preemption is not helpful for scheduling": total - helpful,
             "No preemption victims found for incoming pod": helpful - protected,
@@ -84,10 +86,11 @@ class Preemptor(Clearer):
         has_costless: Values = np.zeros(len(asked), bool)
         for (priority, standing), level in cluster.levels.items():
             if standing == "leaving" or (standing == "held" and priority < pod.priority):
-                has_costless |= level.requested.read("pods")[asked] > 0
+                has_costless |= level.seats[asked] > 0
                 short = {name: lack - level.requested.read(name)[asked] for name, lack in short.items()}
         is_enough = np.all([lack <= 0 for lack in short.values()], axis=0)
         tops, counts = np.where(has_costless & is_enough, -np.inf, np.inf), np.zeros(len(asked))
+        has_victims = np.zeros(len(asked), bool)
         freed = {name: np.zeros(len(asked), np.int64) for name in wanted}
         largest = {name: np.ones(len(asked), np.int64) for name in wanted}
         for priority in sorted(
@@ -97,7 +100,8 @@ class Preemptor(Clearer):
             for name in wanted:
                 freed[name] += level.requested.read(name)[asked]
                 np.maximum(largest[name], level.largest.read(name)[asked], out=largest[name])
-            is_enough = (freed["pods"] > 0) & (tops == np.inf)
+            has_victims |= level.seats[asked] > 0
+            is_enough = has_victims & (tops == np.inf)
             is_enough &= np.all([freed[name] >= short[name] for name in wanted], axis=0)
             fewest = np.max([np.ceil(short[name] / largest[name]) for name in wanted], axis=0).clip(1)
             tops[is_enough], counts[is_enough] = priority, fewest[is_enough]

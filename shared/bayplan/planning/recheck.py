@@ -1,6 +1,7 @@
-"""Recheck: the only way a planned pod claims room on a node.
+"""Recheck: the only way a planned unit claims room.
 
 Invariant: a pod is assumed on at most one node, and only where every rule allows it in the binder's state.
+A gang below its minimum gets all the members that it lacks, or none.
 A plan is accepted up to its first refusal, since what follows was planned on top of it and is younger.
 
 Not promised: that the pod binds, or that the node stays within capacity if it shrinks or another
@@ -10,12 +11,23 @@ scheduler uses it.
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from msgspec.structs import astuple
+
 from bayplan.cluster.columns import ALL
-from bayplan.model.decisions import Placement
+from bayplan.cluster.gang import Gang
+from bayplan.model.decisions import Hold, Placement
 from bayplan.model.facts import Pod
 from bayplan.planning.clearance import Clearer
 from bayplan.planning.fit import Fits
-from bayplan.planning.holds import Decide, assume, held_clearance, needs_only_time, take_room, without_hold
+from bayplan.planning.gangs import GangAttempt
+from bayplan.planning.holds import Decide, Decisions, nomination, without_hold
+from bayplan.planning.lone_pods import borrow_room
+from bayplan.planning.placement import Placer
+from bayplan.planning.starts import assume, start
+from bayplan.planning.turns import review_turn
+from bayplan.planning.units import gang_unit, lone
+
+_NEEDLESS = "it fits without eviction"
 
 
 class Outcome(NamedTuple):
@@ -35,40 +47,67 @@ def recheck(fits: Fits, placements: Iterable[Placement], now: float, decide: Dec
 
 def commit(fits: Fits, pod: Pod, placement: Placement, now: float, decide: Decide) -> str:
     """Make the decisions that a placement asks for, or none and return why not."""
-    if placement.action != "release" and placement.node not in fits.cluster.nodes.records:
+    if (gang := fits.cluster.gangs.of(pod)) and gang.is_short:
+        return _commit_gang(fits, gang, placement, now, decide)
+    if placement.others:
+        return "its gang has started"
+    if placement.action != "review" and placement.node not in fits.cluster.nodes.records:
         return "the node is gone"
     if placement.action == "bind":
-        return _assume(fits, pod, placement, decide)
+        return _assume(fits, pod, placement, now, decide)
     return _change_hold(fits, pod, placement, now, decide)
 
 
-def _assume(fits: Fits, pod: Pod, placement: Placement, decide: Decide) -> str:
+def _assume(fits: Fits, pod: Pod, placement: Placement, now: float, decide: Decide) -> str:
     cluster, uid = fits.cluster, placement.uid
     row = cluster.nodes.rows[placement.node]
     with without_hold(cluster, uid):
         fit = fits.of(pod)
-        if objection := fit.objection(row):
-            return objection
-        assumption = fit.assumption(row)
+        assumption = None if fit.objection(row) else fit.assumption(row)
+    if assumption is None:  # It may still borrow held room.
+        return start(fits, lone(uid, pod), {uid: placement.node}, now, decide)
     assume(cluster, uid, assumption, decide)
     return ""
 
 
 def _change_hold(fits: Fits, pod: Pod, placement: Placement, now: float, decide: Decide) -> str:
     """The victims are chosen here, from the state of this moment. A plan names only the node."""
-    cluster, uid = fits.cluster, placement.uid
-    hold, clearer, clearance = cluster.holds.get(uid), Clearer(fits, pod, now), None
+    cluster, uid, clearer = fits.cluster, placement.uid, Clearer(fits, pod, now)
+    own, nominated = {uid: cluster.holds[uid]} if uid in cluster.holds else {}, nomination(cluster, uid)
+    clearance = None
     with without_hold(cluster, uid):
-        if fits.of(pod).allows(ALL).any():
-            return "it fits without eviction"
-        if hold and needs_only_time(held_clearance(clearer, hold)):
-            return f"room is being made on {hold.node}"
-        if placement.action == "hold" and not (
-            clearance := clearer.clear(cluster.nodes.rows[placement.node])
-        ):
+        if fits.of(pod).allows(ALL).any() or borrow_room(fits, lone(uid, pod), now):
+            return _NEEDLESS
+        if nominated and (held := clearer.held_clearance(nominated.node)) and held.needs_only_time:
+            return f"room is being made on {nominated.node}"
+        if placement.action == "review":
+            decisions = review_turn(Placer(fits), [lone(uid, pod)], own, now, is_overtaken=True)
+        elif clearance := clearer.clear(cluster.nodes.rows[placement.node]):
+            decisions = clearance.removals(cluster, uid)
+            decisions += [] if clearance.ready else [("holds", uid, Hold(*astuple(clearance.taken)))]
+        else:
             return "no eviction that is allowed makes room"
-    if clearance:
-        take_room(cluster, uid, clearance, decide)
-    else:
-        decide("holds", uid, None)
-    return ""
+    objection = _carry_out(decisions, decide)
+    if clearance and clearance.ready:
+        assume(cluster, uid, clearance.taken, decide)
+        return ""
+    return objection
+
+
+def _commit_gang(fits: Fits, gang: Gang, placement: Placement, now: float, decide: Decide) -> str:
+    cluster = fits.cluster
+    if placement.action == "bind":
+        nodes = {placement.uid: placement.node, **dict(placement.others)}
+        members = {uid: pod for uid in nodes if uid in gang.waiting and (pod := cluster.plannable(uid))}
+        return start(fits, gang_unit(fits, gang, members), nodes, now, decide)
+    attempt = GangAttempt(Placer(fits), gang, now)
+    with cluster.trial():
+        if attempt.start():
+            return _NEEDLESS
+    return _carry_out(attempt.remedy(is_overtaken=True), decide)
+
+
+def _carry_out(decisions: Decisions, decide: Decide) -> str:
+    for decision in decisions:
+        decide(*decision)
+    return "" if decisions else "there is nothing to hold or release"

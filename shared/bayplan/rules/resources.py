@@ -3,6 +3,7 @@
 Bounds are written as `x * (x > 0)`, because `np.maximum` is ten times slower on a single row.
 """
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,6 +13,8 @@ from bayplan.cluster.news import Change
 from bayplan.cluster.state import Cluster
 from bayplan.model.shape import Shape
 from bayplan.rules.base import Check, LoadScore, Rule
+
+_ACCELERATOR = re.compile(r"^gpu\.|/(.*gpu|mig-|tpu$|neuron|gaudi$)")
 
 
 def _checks(cluster: Cluster, shape: Shape) -> Iterator[Check]:
@@ -34,7 +37,29 @@ def _room_for(cluster: Cluster, resource: str, amount: int, also: bool) -> Check
     return Check(reason, passes, Change.ROOM, evictable, also)
 
 
+def packed_gpu(cluster: Cluster, shape: Shape) -> str:
+    """Return the accelerator by which the pod is packed, if any."""
+    names = filter(_ACCELERATOR.search, shape.requests) if cluster.control.policy.pack_gpus else ()
+    return min(names, default="")
+
+
+def _gpu_fit(cluster: Cluster, resource: str, amount: int) -> LoadScore:
+    """Half the points for not breaking into a whole node, and half for leaving few over."""
+    offered, requested = cluster.nodes.allocatable.read(resource), cluster.usage.requested
+    used = requested[resource] if resource in cluster.nodes.allocatable else offered
+    most = max(int(offered.max(initial=0)), 1)
+
+    def score(rows: Rows) -> Values:
+        left = offered[rows] - used[rows] - amount
+        return 99 * ((used[rows] > 0) | (left == 0)) + np.floor(100 - 100 * left / most)
+
+    return score
+
+
 def _load_scores(cluster: Cluster, shape: Shape) -> Iterator[LoadScore]:
+    if gpu := packed_gpu(cluster, shape):
+        yield _gpu_fit(cluster, gpu, shape.requests[gpu])
+        return
     yield _allocation(cluster, shape)
     if "cpu" in shape.requests or "memory" in shape.requests:
         yield _balance(cluster, shape)

@@ -1,0 +1,121 @@
+"""Preemption for a gang: nobody is evicted unless the whole unit fits afterwards."""
+
+from collections.abc import Hashable, Iterable, Iterator
+
+import numpy as np
+
+from bayplan.cluster.columns import ALL, Ints
+from bayplan.model.decisions import Eviction
+from bayplan.planning.bounds import Bounds, Relief
+from bayplan.planning.clearance import Clearance
+from bayplan.planning.fit import fit_key
+from bayplan.planning.holds import Decisions, Seating, displaced_turns, hold_for, sit, take_seat, without
+from bayplan.planning.placement import Placer
+from bayplan.planning.preemption import MAX_COMPARED, Preemptor
+from bayplan.planning.search import Search
+from bayplan.planning.units import Unit
+
+MAX_PREEMPTING = 2048  # Pods in the unit. More would keep the binder from its Lease.
+_MAX_WEIGHED = 100_000  # Pods, as victims.
+
+
+def eviction_relief(placer: Placer, unit: Unit) -> Relief | None:
+    """Return the most room that eviction could make for the unit, or None if it can make none."""
+    cluster = placer.fits.cluster
+    priority = max((pod.priority for pod in unit.members.values() if not pod.never_preempts), default=None)
+    if priority is None or not cluster.control.policy.preemption or len(unit.pods) > MAX_PREEMPTING:
+        return None
+    return Relief(held=True, below=priority) if any(level < priority for level, _ in cluster.levels) else None
+
+
+class GangPreemptor:
+    """The unit's own holds must not be in the state."""
+
+    def __init__(self, placer: Placer, unit: Unit, bounds: Bounds, now: float) -> None:
+        self.blocking: set[str] = set()
+        self.pods_weighed = 0
+        self._placer = placer
+        self._cluster = placer.fits.cluster
+        self._unit = unit
+        self._bounds = bounds
+        self._now = now
+
+    def plan(self, relief: Relief, lent: Iterable[str]) -> Decisions | None:
+        """Return the evictions, and a hold for each of the unit's pods. The `lent` holds do not count."""
+        cluster, unit = self._cluster, self._unit
+        order = Search(self._placer, unit, self._bounds).order(self._bounds.hardest_first(relief))
+        with without(cluster, "holds", lent):
+            attempts = (self._cheapest_within(order, rows) for rows in self._domains(relief))
+            if not (found := next(filter(None, attempts), None)):
+                return None
+        seating, removals = found
+        holds = (("holds", uid, hold_for(unit, uid, taken)) for uid, taken in seating.items())
+        return [*displaced_turns(cluster, unit, seating), *removals, *holds]
+
+    def _domains(self, most: Relief) -> Iterator[Ints | None]:
+        """Those come first in which the least important victims could do, and then those with most room."""
+        priorities = sorted(
+            {level for level, _ in self._cluster.levels if most.below is not None and level < most.below}
+        )
+        free = sum(self._bounds.copies(most._replace(below=priorities[0])))
+        tried: set[bytes] = set()
+        for below in (priorities[0], *(priority + 1 for priority in priorities)):
+            domains = list(self._bounds.domains(most._replace(below=below)))
+            required = [rows for rows in domains if rows is not None]
+            if not (self._unit.gang and self._unit.gang.terms.preferred):
+                required.sort(key=lambda rows: -int(np.take(free, rows).sum()))
+            for rows in (*required, *([None] if len(required) < len(domains) else [])):
+                if (name := b"" if rows is None else rows.tobytes()) not in tried:
+                    tried.add(name)
+                    yield rows
+                    if self.pods_weighed > _MAX_WEIGHED:
+                        return
+
+    def _cheapest_within(self, order: list[str], rows: Ints | None) -> tuple[Seating, Decisions] | None:
+        """A gang that must go anyway may leave room enough to spare the victims chosen before it."""
+        if not (found := self._within(order, rows, [])):
+            return None
+        evictions = [each for each in found[1] if isinstance(each[2], Eviction)]
+        gangs, victims = self._cluster.gangs, {uid for _, uid, _ in evictions}
+        hit = {gangs[member.gang] for uid in victims if (member := gangs.members.get(uid))}
+        whole = [gang.placed for gang in hit if len(gang.placed) > 1 and gang.placed <= victims]
+        if not whole or len(largest := max(whole, key=lambda placed: (len(placed), min(placed)))) == len(
+            victims
+        ):
+            return found
+        again = self._within(order, rows, [each for each in evictions if each[1] in largest])
+        return again if again and len(again[1]) < len(found[1]) else found
+
+    def _within(
+        self, order: list[str], rows: Ints | None, first: Decisions
+    ) -> tuple[Seating, Decisions] | None:
+        """Seat the members one by one. Each takes free room if there is any, else the cheapest to clear."""
+        cluster, unit, pods = self._cluster, self._unit, self._unit.pods
+        seating: Seating = {}
+        removals = list(first)
+        preemptors: dict[Hashable, Preemptor] = {}  # Alike members share the nodes ruled out.
+        with cluster.trial():
+            for decision in first:
+                cluster.put(*decision)
+            for uid in order:
+                if (row := self._placer.choose(pods[uid], rows)) is not None:
+                    seating[uid] = sit(self._placer.fits, unit, uid, pods[uid], row)
+                    continue
+                pod = pods[uid]
+                kind = (fit_key(cluster, pod), pod.priority, pod.never_preempts, pod.batch)
+                preemptor = preemptors.setdefault(kind, Preemptor(self._placer.fits, pod, self._now))
+                if not (clearance := self._clearance(preemptor, rows, len(order))):
+                    return None
+                for decision in clearance.removals(cluster, unit.key):
+                    cluster.put(*decision)
+                    removals.append(decision)
+                seating[uid] = take_seat(cluster, unit, uid, clearance.taken)
+        return seating, removals
+
+    def _clearance(self, preemptor: Preemptor, rows: Ints | None, members: int) -> Clearance | None:
+        while True:
+            clearance = preemptor.search(ALL if rows is None else rows, max(MAX_COMPARED // members, 2))
+            self.blocking |= preemptor.victims.blocking
+            self.pods_weighed += preemptor.pods_weighed
+            if not preemptor.unfinished or self.pods_weighed > _MAX_WEIGHED:
+                return clearance

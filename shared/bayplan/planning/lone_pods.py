@@ -1,0 +1,92 @@
+"""One attempt at a lone pod: find room for it, else make room, else say why not.
+
+The pod's own hold must not be in the state.
+"""
+
+from collections import defaultdict
+from collections.abc import Set
+
+import numpy as np
+
+from bayplan.cluster.news import Change
+from bayplan.model.decisions import Hold, Placement
+from bayplan.model.facts import Pod, Wait
+from bayplan.planning.bounds import Bounds, Relief
+from bayplan.planning.fit import Fits
+from bayplan.planning.holds import held_wait, lendable, without
+from bayplan.planning.parking import Park
+from bayplan.planning.placement import Placer
+from bayplan.planning.preemption import Preemptor
+from bayplan.planning.turns import held_note, review_turn, turn_watch
+from bayplan.planning.units import Unit, lone
+
+
+def find_room(placer: Placer, uid: str, pod: Pod, hold: Hold | None) -> Placement | None:
+    nodes = placer.fits.cluster.nodes
+    if hold and hold.node in nodes.records and placer.fits.of(pod).allows(nodes.rows[hold.node]):
+        return Placement(uid, hold.node)
+    row = placer.choose(pod)
+    return None if row is None else Placement(uid, nodes.names[row])
+
+
+def borrow_room(fits: Fits, unit: Unit, now: float, among: Set[int] | None = None) -> Placement | None:
+    """Find a node that takes the pod once the holds that do not count against it are set aside."""
+    cluster, on_row = fits.cluster, defaultdict[int, list[str]](list)
+    for uid, row in lendable(cluster, unit, now).items():
+        if among is None or row in among:
+            on_row[row].append(uid)
+    if not on_row or not (copies := Bounds(fits, unit).copies(Relief(held=True))):
+        return None
+    rows = np.array(sorted(on_row))
+    for row in rows[(copies[0][rows] > 0) & fits.of(unit.first).could_allow(rows)].tolist():
+        with without(cluster, "holds", on_row[row]):
+            if fits.of(unit.first).allows(row):
+                return Placement(unit.key, cluster.nodes.names[row])
+    return None
+
+
+def make_room(
+    placer: Placer, uid: str, preemptor: Preemptor, hold: Hold | None, *, is_overtaken: bool
+) -> Placement | None:
+    """Return None also if the preemptor's search is unfinished."""
+    preemptor.unfinished = False
+    unit, now = lone(uid, preemptor.pod), preemptor.now
+    if placement := borrow_room(placer.fits, unit, now):
+        return placement
+    clearance = preemptor.held_clearance(hold.node) if hold and hold.purpose == "nomination" else None
+    if clearance and clearance.needs_only_time:
+        return None
+    if clearance := clearance or preemptor.search():
+        return Placement(uid, preemptor.cluster.nodes.names[clearance.row], "hold")
+    own = {uid: hold} if hold else {}
+    if not preemptor.unfinished and review_turn(placer, [unit], own, now, is_overtaken=is_overtaken):
+        return Placement(uid, "", "review")
+    return None
+
+
+def explain(uid: str, preemptor: Preemptor, hold: Hold | None, *, is_overtaken: bool) -> Park:
+    fits, pod, now = preemptor.fits, preemptor.pod, preemptor.now
+    fit, nodes, unit = fits.of(pod), fits.cluster.nodes, lone(uid, pod)
+    wait, cures, tallies, evictable = fit.diagnose()
+    local = fit.local if Change.ROOM in cures else None
+    held_row = nodes.rows[hold.node] if hold else None
+    if hold and hold.purpose == "nomination":
+        return Park(held_wait(hold.node), cures, tallies, set(), local, lambda freed: held_row in freed)
+    if wait.reason == "Unschedulable" and nodes.records:
+        note = held_note(fits, unit, {uid: hold} if hold else {})
+        wait = Wait(wait.reason, f"{wait.message} preemption: {preemptor.excuse(evictable)}{note}")
+    for check in fit.failing() if preemptor.has_prospects else ():
+        cures.add(check.cure)  # Eviction could remove the check that hides this one.
+        tallies += check.tallies
+    blocking = preemptor.victims.blocking
+
+    def makes_room(freed: Set[int]) -> bool:
+        if held_row in freed or borrow_room(fits, unit, now, freed):
+            return True
+        again = Preemptor(fits, pod, now)
+        found = again.has_prospects and again.search(np.array(list(freed)))
+        return bool(found or again.unfinished or not again.victims.blocking <= blocking)
+
+    park = Park(wait, cures, tallies, blocking, local, makes_room)
+    park.alarm, park.wants_turn = turn_watch(fits, unit, now, is_overtaken=is_overtaken)
+    return park
