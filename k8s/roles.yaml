@@ -19,6 +19,15 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims, resourceslices, deviceclasses]
     verbs: [list, watch]
+  - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh, scheduling.godel.kubewharf.io, batch.scheduler.tencent.com]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [frameworkcontroller.microsoft.com]
+    resources: [frameworks]
+    verbs: [list, watch]
+  - apiGroups: [workload.codeflare.dev]
+    resources: [schedulingspecs]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -47,6 +56,15 @@ rules:
     verbs: [list]
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims, resourceslices, deviceclasses]
+    verbs: [list]
+  - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh, scheduling.godel.kubewharf.io, batch.scheduler.tencent.com]
+    resources: [podgroups]
+    verbs: [list]
+  - apiGroups: [frameworkcontroller.microsoft.com]
+    resources: [frameworks]
+    verbs: [list]
+  - apiGroups: [workload.codeflare.dev]
+    resources: [schedulingspecs]
     verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -83,6 +101,21 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses]
     verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
+  - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh, scheduling.godel.kubewharf.io, batch.scheduler.tencent.com]
+    resources: [podgroups]
+    verbs: [patch]
+  - apiGroups: [frameworkcontroller.microsoft.com]
+    resources: [frameworks]
+    verbs: [patch]
+  - apiGroups: [workload.codeflare.dev]
+    resources: [schedulingspecs]
+    verbs: [patch]
+  - apiGroups: [scheduling.x-k8s.io, scheduling.godel.kubewharf.io]
+    resources: [podgroups/status]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -12,7 +12,7 @@ def sidecar(name="side", **requests):
 
 
 def shape_of(manifest):
-    _, (_, shape) = reduce_pod(msgspec.json.encode(manifest))
+    _, (_, shape, _) = reduce_pod(msgspec.json.encode(manifest))
     return shape
 
 

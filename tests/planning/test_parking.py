@@ -131,10 +131,10 @@ def test_gated_and_foreign_pods_are_left_alone_until_they_are_ours():
 
 
 def test_a_pod_with_a_constraint_that_is_not_supported_waits_and_says_so():
-    world = World(node("a"), pod("p", labels={"scheduling.x-k8s.io/pod-group": "g"})).settle()
+    world = World(node("a"), pod("p", schedulingGroup={"podGroupName": "g"})).settle()
     assert not world.placed
     assert world.waits["p"].reason == "UnsupportedConstraint"
-    assert world.waits["p"].message == "Bayplan cannot evaluate scheduling.x-k8s.io/pod-group."
+    assert world.waits["p"].message == "Bayplan cannot evaluate pod groups."
 
 
 def test_unreadable_objects_stop_nobody_else():

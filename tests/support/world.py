@@ -30,7 +30,8 @@ def timestamp(seconds):
 
 
 def kind_of(manifest):
-    return next(kind for kind in KINDS if kind.resource == plural(manifest["kind"]))
+    wanted = (manifest["apiVersion"].rpartition("/")[0], plural(manifest["kind"]))
+    return next(kind for kind in KINDS if (kind.group, kind.resource) == wanted)
 
 
 def through_json(changes):

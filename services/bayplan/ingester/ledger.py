@@ -7,10 +7,11 @@ from typing import Any
 from bayplan.kube.kinds import KINDS, PODS, Kind
 from bayplan.model.changes import Changes
 from bayplan.model.facts import Pod
+from bayplan.model.groups import Finished
 from bayplan.model.shape import Shape, shape_id
 from bayplan.store.writer import encode
 
-FACT_TABLES = [table for kind in KINDS for table in kind.tables]
+FACT_TABLES = list(dict.fromkeys(table for kind in KINDS for table in kind.tables))
 
 
 class Ledger:
@@ -31,7 +32,9 @@ class Ledger:
         self._maybe_unused = set(stored.shapes)
 
     def keys(self, kind: Kind) -> set[str]:
-        return {key for name in kind.tables for key in self._prints.get(name, ())}
+        return {
+            key for name in kind.tables for key in self._prints.get(name, ()) if key.startswith(kind.prefix)
+        }
 
     def put(self, kind: Kind, key: str, records: Iterable[Any]) -> None:
         if kind is PODS:
@@ -59,8 +62,9 @@ class Ledger:
             prints[key] = fingerprint
             self.batch.table(name)[key] = record
 
-    def _put_pod(self, uid: str, pod: Pod | None, shape: Shape | None) -> None:
+    def _put_pod(self, uid: str, pod: Pod | None, shape: Shape | None, finished: Finished | None) -> None:
         self._put("pods", uid, pod)
+        self._put("finished", uid, finished)
         if before := self._shape_of.pop(uid, None):
             self._users[before] -= 1
             self._maybe_unused.add(before)

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 MAX_BATCH = 1000
 _TICK_SECONDS = 0.25
-_ABSENT_KIND_SECONDS = 15.0
+_ABSENT_KIND_SECONDS = 5.0
 # Every entry wakes every process. After a busy batch, pause so that the next is larger. The pause blocks
 # on purpose: a process that is wholly asleep is not woken for each event, which halves its CPU time.
 _LINGER_PER_RECORD = 0.002
@@ -137,6 +137,8 @@ class _Term:
                 # 504: the server has not reached our version, as after a restore from backup.
                 if isinstance(error, ApiError) and error.status in (EXPIRED, 404, 504):
                     version = ""
+                    if kind.optional and error.status == 404:
+                        continue  # Its CRD was removed. The next list finds nothing, and drops its records.
                 self._failing.add(kind)
                 log.warning("cannot follow the API server", extra={"cause": str(error)})
                 await asyncio.sleep(1)

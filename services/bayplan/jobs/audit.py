@@ -58,7 +58,13 @@ async def find_drift(redis: Redis, client: KubeClient) -> list[str] | None:
         touched = Changes()
         shapes = dict(stored.shapes)
         for kind in KINDS:
-            unseen = {name: stored.table(name) for name in kind.tables if name != "shapes"}
+            unseen = {
+                name: {
+                    key: record for key, record in stored.table(name).items() if key.startswith(kind.prefix)
+                }
+                for name in kind.tables
+                if name != "shapes"
+            }
             async for page, _ in kind.list(client):
                 for key, records in page:
                     found: dict[str, Any] = dict(zip(kind.tables, records, strict=True))

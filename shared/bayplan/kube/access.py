@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from bayplan.kube.client import KubeClient
+from bayplan.kube.groups import DIALECTS
 from bayplan.kube.kinds import KINDS
 from bayplan.model.config import Config
 from bayplan.model.errors import BayplanError
@@ -38,6 +39,13 @@ def permissions(service: str, config: Config) -> list[Permission]:
             *(Permission(verb, *claimed) for claimed in _CLAIMED for verb in ("get", "patch")),
             Permission("patch", "resource.k8s.io", "resourceclaims", "status"),
             Permission("get", "resource.k8s.io", "deviceclasses"),
+            Permission("get", "batch", "jobs"),
+            *(Permission("patch", each.group, each.resource) for each in DIALECTS.values()),
+            *(
+                Permission("patch", each.group, each.resource, "status")
+                for each in DIALECTS.values()
+                if each.has_status_subresource
+            ),
             Permission("create", "events.k8s.io", "events"),
             *(Permission(verb, *lease) for verb in ("get", "create", "update")),
         ],

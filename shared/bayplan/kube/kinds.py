@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator, Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -9,6 +10,9 @@ import msgspec
 from bayplan.kube import devices, storage
 from bayplan.kube.budgets import reduce_budget
 from bayplan.kube.client import ApiError, KubeClient
+from bayplan.kube.groups import DIALECTS
+from bayplan.kube.groups.dialect import Dialect
+from bayplan.kube.groups.reading import reduce_group
 from bayplan.kube.nodes import reduce_node
 from bayplan.kube.objects import Part, RawJson, Reduced
 from bayplan.kube.pod_sets import reduce_namespace, reduce_plain_set, reduce_workload
@@ -36,13 +40,14 @@ class Kind(NamedTuple):
     resource: str
     tables: tuple[str, ...]
     reducer: Callable[[RawJson], Reduced]
-    field_selector: str = ""
     optional: bool = False  # A server that lacks it has none of them.
+    version: str = "v1"
+    prefix: str = ""  # Of its keys, where several kinds share a table.
 
     @property
     def collection(self) -> Collection:
-        root = f"/apis/{self.group}/v1" if self.group else "/api/v1"
-        return Collection(f"{root}/{self.resource}", self.field_selector)
+        root = f"/apis/{self.group}/{self.version}" if self.group else f"/api/{self.version}"
+        return Collection(f"{root}/{self.resource}")
 
     @property
     def nothing(self) -> tuple[None, ...]:
@@ -71,11 +76,24 @@ class Kind(NamedTuple):
         names = msgspec.json.decode(raw, type=_Named).metadata
         if self is PODS:
             return names.uid
-        return f"{names.namespace}/{names.name}" if names.namespace else names.name
+        return self.prefix + (f"{names.namespace}/{names.name}" if names.namespace else names.name)
+
+
+def _group_kind(dialect: Dialect) -> Kind:
+    tables, reducer = ("groups", "group_statuses"), partial(reduce_group, dialect)
+    return Kind(
+        dialect.group,
+        dialect.resource,
+        tables,
+        reducer,
+        optional=True,
+        version=dialect.version,
+        prefix=f"{dialect.name}/",
+    )
 
 
 # Shapes are shared between pods, so they alone are not stored under their object's key.
-PODS = Kind("", "pods", ("pods", "shapes"), reduce_pod, "status.phase!=Succeeded,status.phase!=Failed")
+PODS = Kind("", "pods", ("pods", "shapes", "finished"), reduce_pod)
 KINDS = (
     PODS,
     Kind("", "nodes", ("nodes", "images"), reduce_node),
@@ -95,4 +113,5 @@ KINDS = (
     Kind(_DEVICES, "resourceclaims", ("device_claims",), devices.reduce_device_claim, optional=True),
     Kind(_DEVICES, "resourceslices", ("device_slices",), devices.reduce_slice, optional=True),
     Kind(_DEVICES, "deviceclasses", ("device_classes",), devices.reduce_device_class, optional=True),
+    *map(_group_kind, DIALECTS.values()),
 )

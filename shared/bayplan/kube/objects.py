@@ -46,6 +46,12 @@ class Metadata(Part):
                 return owner
         return None
 
+    @property
+    def owner(self) -> str:
+        """The controller as `Kind/name`, or ""."""
+        controller = self.controller
+        return f"{controller.kind}/{controller.name}" if controller else ""
+
 
 class Object(Part):
     metadata: Metadata

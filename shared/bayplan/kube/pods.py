@@ -1,35 +1,24 @@
 """A Pod, reduced to its record and its shape."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from functools import lru_cache
 
 import msgspec
-from msgspec.structs import replace
 
+from bayplan.kube.finished import ENDED, reduce_finished
+from bayplan.kube.membership import Membership, membership_of
 from bayplan.kube.objects import Metadata, Object, Part, RawJson, Reduced, unix_time
 from bayplan.kube.requests import ContainerStatus, Resize
 from bayplan.kube.shapes import ShapeSpec, reduce_shape
 from bayplan.kube.storage import DiskSources
 from bayplan.model.facts import ClaimReference, Pod, Wait
+from bayplan.model.groups import Wishes
 from bayplan.model.selectors import pack_labels
 from bayplan.model.shape import Disk, Shape, shape_id
 
 _MAX_GRACE = 3600  # Nobody waits longer than this for a terminating pod, which caps how long a hold lasts.
-
-# Pods that carry one of these labels or annotations must not be placed one by one, or just anywhere.
-_UNSUPPORTED_KEYS = frozenset(
-    {
-        "bayplan.dev/gang-name",
-        "bayplan.dev/gang-size",
-        "bayplan.dev/node-class",
-        "bayplan.dev/topology-required",
-        "godel.bytedance.com/pod-group-name",
-        "group.batch.scheduler.tencent.com",
-        "scheduling.k8s.io/group-name",
-        "scheduling.volcano.sh/group-name",
-        "scheduling.x-k8s.io/pod-group",
-    }
-)
+_MAX_LIFETIME = 2**31
 
 
 class _Present(Part):
@@ -68,6 +57,9 @@ class _Spec(ShapeSpec):
     volumes: list[_Volume] = []
     resource_claims: list[_DeviceClaim] = []
     preemption_policy: str = ""
+    restart_policy: str = "Always"
+    active_deadline_seconds: int = 0
+    termination_grace_period_seconds: int = 30
     workload_ref: _Present | None = None
     scheduling_group: _Present | None = None
 
@@ -79,8 +71,12 @@ class _Condition(Part):
     message: str = ""
 
 
-class _Status(Part):
+class _Phase(Part):
     phase: str = ""
+
+
+class _Status(_Phase):
+    start_time: datetime | None = None
     nominated_node_name: str = ""
     resource_claim_statuses: list[_DeviceClaim] = []
     conditions: list[_Condition] = []
@@ -95,28 +91,43 @@ class _Pod(Object):
 
 class _UnreadablePod(Object):
     spec: _Identity = msgspec.field(default_factory=_Identity)
+    status: _Phase = msgspec.field(default_factory=_Phase)
 
+
+_ShapeSource = tuple[ShapeSpec, Resize, tuple[Disk, ...], Wishes | None, str]
 
 _decode = msgspec.json.Decoder(_Pod).decode
 _encode = msgspec.json.Encoder().encode
 
 
 def reduce_pod(raw: RawJson) -> Reduced:
-    """Return the UID and, unless the pod is past mattering, its record and its shape."""
+    """Return the UID with the pod's record and shape or, once it has ended, with what is left of it."""
+    pod: _Pod | _UnreadablePod
     try:
-        return _reduce(_decode(raw))
+        if (pod := _decode(raw)).status.phase not in ENDED:
+            return _reduce(pod)
     except ValueError as error:
-        return _reduce_unreadable(msgspec.json.decode(raw, type=_UnreadablePod), error)
+        if (pod := msgspec.json.decode(raw, type=_UnreadablePod)).status.phase not in ENDED:
+            return _reduce_unreadable(pod, error)
+    return pod.metadata.uid, (None, None, reduce_finished(raw))
 
 
 def _reduce(pod: _Pod) -> Reduced:
     metadata, spec, status = pod.metadata, pod.spec, pod.status
-    if status.phase in ("Succeeded", "Failed") or (metadata.deletion_timestamp and not spec.node_name):
-        return metadata.uid, (None, None)
+    if metadata.deletion_timestamp and not spec.node_name:
+        return metadata.uid, (None, None, None)
     conditions = {condition.type: condition for condition in status.conditions}
-    record = _record(metadata, spec.scheduler_name, spec.node_name)
+    member = membership_of(metadata)
+    record = _record(metadata, member, spec.scheduler_name, spec.node_name)
     record.priority = spec.priority
-    record.batch = metadata.annotations.get("bayplan.dev/workload-type") == "batch"
+    record.mortal = spec.restart_policy in ("Never", "OnFailure")
+    if spec.active_deadline_seconds:
+        lifetime = spec.active_deadline_seconds + max(spec.termination_grace_period_seconds, 0)
+        record.mortal, record.lifetime = True, min(lifetime, _MAX_LIFETIME)
+        spec.active_deadline_seconds = 0  # Pods that differ only in this share an entry of the shape cache.
+    if record.gang or record.lifetime:  # For any other pod, starting must not cost a log entry.
+        record.started = unix_time(status.start_time)
+        record.running = bool(record.gang) and status.phase == "Running"
     record.volumes = tuple(_volume_claims(metadata, spec))
     resize, unsupported = Resize(), ""
     if spec.node_name:
@@ -126,7 +137,7 @@ def _reduce(pod: _Pod) -> Reduced:
         if record.owner.startswith("DaemonSet/") and spec.affinity:
             spec.affinity.node_affinity = None  # It names the node, which would make a shape per pod.
     else:
-        unsupported = _unsupported(metadata, spec)
+        unsupported = "pod groups" if spec.workload_ref or spec.scheduling_group else ""
         record.device_claims = tuple(_device_claims(metadata, spec, status))
         record.never_preempts = spec.preemption_policy == "Never"
         record.nominated = status.nominated_node_name
@@ -135,8 +146,8 @@ def _reduce(pod: _Pod) -> Reduced:
             record.shown = Wait(scheduled.reason, scheduled.message)
     disks = [disk for volume in spec.volumes for disk in volume.disks()]
     spec.node_name, spec.volumes, spec.resource_claims = "", [], []
-    record.shape, shape = _shape(_encode((spec, resize, disks, unsupported)))
-    return metadata.uid, (record, shape)
+    record.shape, shape = _shape(_encode((spec, resize, disks, member.wishes, unsupported)))
+    return metadata.uid, (record, shape, None)
 
 
 def _volume_claims(metadata: Metadata, spec: _Spec) -> Iterator[ClaimReference]:
@@ -161,12 +172,11 @@ def _device_claims(metadata: Metadata, spec: _Spec, status: _Status) -> Iterator
 @lru_cache(maxsize=4096)
 def _shape(source: bytes) -> tuple[str, Shape]:
     """Replicas re-encode to the same bytes, so the arithmetic runs once for them all."""
-    shape = reduce_shape(*msgspec.json.decode(source, type=tuple[ShapeSpec, Resize, tuple[Disk, ...], str]))
+    shape = reduce_shape(*msgspec.json.decode(source, type=_ShapeSource))
     return shape_id(shape), shape
 
 
-def _record(metadata: Metadata, scheduler: str, node: str) -> Pod:
-    owner = metadata.controller
+def _record(metadata: Metadata, member: Membership, scheduler: str, node: str) -> Pod:
     return Pod(
         namespace=metadata.namespace,
         name=metadata.name,
@@ -174,25 +184,22 @@ def _record(metadata: Metadata, scheduler: str, node: str) -> Pod:
         scheduler=scheduler,
         created=unix_time(metadata.creation_timestamp),
         labels=pack_labels(metadata.labels),
-        owner=f"{owner.kind}/{owner.name}" if owner else "",
+        owner=metadata.owner,
         node=node,
         deleted=unix_time(metadata.deletion_timestamp)
         - max(metadata.deletion_grace_period_seconds - _MAX_GRACE, 0),
+        batch=member.batch,
+        gang=member.gang,
+        role=member.role,
         version="" if node else metadata.resource_version,
     )
 
 
-def _unsupported(metadata: Metadata, spec: _Spec) -> str:
-    for keys in (metadata.labels, metadata.annotations):
-        if not _UNSUPPORTED_KEYS.isdisjoint(keys):
-            return min(_UNSUPPORTED_KEYS.intersection(keys))
-    return "pod groups" if spec.workload_ref or spec.scheduling_group else ""
-
-
 def _reduce_unreadable(pod: _UnreadablePod, error: ValueError) -> Reduced:
     """Unbound, such a pod waits and says why. Bound, it closes its node, whose free room is now unknown."""
-    shape = Shape({"pods": 1}, (0, 0), unsupported=f"this pod: {error}", unreadable=True)
-    record = replace(
-        _record(pod.metadata, pod.spec.scheduler_name, pod.spec.node_name), shape=shape_id(shape)
-    )
-    return pod.metadata.uid, (record, shape)
+    member = membership_of(pod.metadata)
+    unsupported = f"this pod: {error}"
+    shape = Shape({"pods": 1}, (0, 0), wishes=member.wishes, unsupported=unsupported, unreadable=True)
+    record = _record(pod.metadata, member, pod.spec.scheduler_name, pod.spec.node_name)
+    record.shape = shape_id(shape)
+    return pod.metadata.uid, (record, shape, None)

@@ -15,6 +15,7 @@ from bayplan.kube.objects import (
     node_terms,
 )
 from bayplan.kube.requests import Demands, Resize, pod_requests
+from bayplan.model.groups import Wishes
 from bayplan.model.selectors import equal_to
 from bayplan.model.shape import Disk, HostPort, PodTerm, Shape, Spread, Toleration
 
@@ -68,7 +69,9 @@ class ShapeSpec(Demands):
     topology_spread_constraints: list[_SpreadConstraint] = []
 
 
-def reduce_shape(spec: ShapeSpec, resize: Resize, disks: tuple[Disk, ...], unsupported: str) -> Shape:
+def reduce_shape(
+    spec: ShapeSpec, resize: Resize, disks: tuple[Disk, ...], wishes: Wishes | None, unsupported: str
+) -> Shape:
     requests, scored = pod_requests(spec, resize)
     affinity = spec.affinity or _Affinities()
     for_nodes = affinity.node_affinity or _Affinity()
@@ -90,6 +93,7 @@ def reduce_shape(spec: ShapeSpec, resize: Resize, disks: tuple[Disk, ...], unsup
         pod_terms=tuple(_pod_terms(affinity)),
         spreads=tuple(map(_spread, spec.topology_spread_constraints)),
         images=tuple(_tagged(container.image) for container in spec.init_containers + spec.containers),
+        wishes=wishes,
         unsupported=unsupported,
     )
 

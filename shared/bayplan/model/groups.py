@@ -65,6 +65,7 @@ class GroupStatus(Record, frozen=True):
     failed: int = 0
     reason: str = ""  # Of its current condition.
     message: str = ""
+    since: str = ""  # That condition's lastTransitionTime, as written.
     pool: str = ""
     claimed: bool = False  # It carries one of Bayplan's labels or annotations.
 

@@ -1,0 +1,73 @@
+"""CustomResourceDefinitions, generated from pydantic models."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, WithJsonSchema
+from pydantic.alias_generators import to_camel
+
+_NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)"
+Quantity = Annotated[
+    int | str,
+    WithJsonSchema(
+        {
+            "anyOf": [{"type": "integer"}, {"type": "string"}],
+            "pattern": rf"^{_NUMBER}([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?$",
+            "x-kubernetes-int-or-string": True,
+        }
+    ),
+]
+
+
+class Schema(BaseModel):
+    """A part of a custom resource. A default only makes a field optional: the server fills in none."""
+
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+class Column(NamedTuple):
+    name: str
+    type: str
+    jsonPath: str
+
+
+def custom_resource_definition(
+    group: str,
+    version: str,
+    kind: str,
+    model: type[Schema],
+    columns: Sequence[Column],
+    short_names: Sequence[str],
+) -> dict[str, Any]:
+    """Define a namespaced kind with a status subresource."""
+    schema, plural = model.model_json_schema(), f"{kind.lower()}s"
+    served = {
+        "name": version,
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}},
+        "additionalPrinterColumns": [column._asdict() for column in columns],
+        "schema": {"openAPIV3Schema": _structural(schema, schema.get("$defs", {}))},
+    }
+    names = {"kind": kind, "plural": plural, "singular": kind.lower(), "shortNames": list(short_names)}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {"group": group, "scope": "Namespaced", "names": names, "versions": [served]},
+    }
+
+
+def _structural(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Inline references, which the API server does not follow."""
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
+    result = {key: value for key, value in schema.items() if key not in ("$ref", "$defs", "title", "default")}
+    if "properties" in result:
+        result["properties"] = {
+            name: _structural(each, definitions) for name, each in result["properties"].items()
+        }
+    for key in ("items", "additionalProperties"):
+        if isinstance(result.get(key), dict):
+            result[key] = _structural(result[key], definitions)
+    return result
