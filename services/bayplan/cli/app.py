@@ -81,6 +81,21 @@ def sandbox(
 
 
 @app.command()
+def crds(
+    pod_group: Annotated[
+        bool,
+        typer.Option(
+            "--pod-group", help="Add the PodGroup of scheduling.x-k8s.io, for a cluster that lacks it."
+        ),
+    ] = False,
+) -> None:
+    """Print Bayplan's CustomResourceDefinitions, for kubectl apply."""
+    from bayplan.cli.crds import print_crds
+
+    print_crds(pod_group)
+
+
+@app.command()
 def run(
     workers: Workers = 2,
     kubeconfig: Kubeconfig = None,

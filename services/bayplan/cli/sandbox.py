@@ -20,6 +20,7 @@ from bayplan.runtime.config_file import ConfigFile
 from bayplan.runtime.logs import start_logging
 from bayplan.runtime.service import race, run_until_signalled
 from bayplan.sandbox.control_plane import DEFAULT_CONTROLLERS, ControlPlane
+from bayplan.sandbox.crds import install_crds
 from bayplan.sandbox.daemon import Daemon
 from bayplan.sandbox.kubelet import run_kubelet
 from bayplan.sandbox.nodes import create_nodes
@@ -54,6 +55,7 @@ def with_sandbox(
     with ExitStack() as cleanup:
         plane = ControlPlane(directory, DEFAULT_CONTROLLERS, host=options.host, port=options.port)
         cleanup.enter_context(plane)
+        asyncio.run(install_crds(plane.kubeconfig))  # Now, so that Bayplan's first list finds them.
         checks, redis_url = [plane.check], ""
         if options.workers:
             redis_url = cleanup.enter_context(RedisServer(directory)).url
