@@ -19,6 +19,7 @@ from bayplan.model.facts import Sync
 from bayplan.planning.fit import Fits
 from bayplan.planning.planner import Planner
 from bayplan.planning.recheck import recheck
+from bayplan.planning.upkeep import keep_up
 from bayplan.store.writer import encode
 from tests.support.manifests import plural
 
@@ -103,10 +104,27 @@ class World:
         raise AssertionError("the workers never come to rest")
 
     def bind_assumed(self):
+        """Bind and start the assumed pods."""
         for uid, assumption in list(self.cluster.assumed.items()):
             if manifest := self.objects.get(("Pod", uid)):
-                self.put(manifest | {"spec": manifest["spec"] | {"nodeName": assumption.node}})
+                spec = manifest["spec"] | {"nodeName": assumption.node}
+                self.put(
+                    manifest
+                    | {"spec": spec, "status": {"phase": "Running", "startTime": timestamp(self.now)}}
+                )
             self.decide("assumed", uid, None)
+        return self
+
+    def finish(self, *uids, phase="Succeeded"):
+        state = {"terminated": {"finishedAt": timestamp(self.now)}}
+        status = {"phase": phase, "containerStatuses": [{"name": "main", "state": state}]}
+        self.put(*(self.objects["Pod", uid] | {"status": status} for uid in uids))
+        return self
+
+    def advance(self, seconds):
+        self.now += seconds
+        keep_up(self.cluster, self.now, self.decide)
+        return self.settle()
 
     def finish_evictions(self):
         """Remove the victims, and return them."""

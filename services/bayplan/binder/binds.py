@@ -9,7 +9,7 @@ import itertools
 import logging
 import time
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bayplan.binder.backoff import Backoffs, backoff_seconds
 from bayplan.binder.journal import Journal
@@ -21,6 +21,8 @@ from bayplan.kube.lease import Lease
 from bayplan.model.decisions import Assumption
 from bayplan.model.errors import BayplanError
 from bayplan.model.facts import Pod, Wait
+from bayplan.planning.holds import without
+from bayplan.planning.progress import is_whole, pool_of
 from bayplan.runtime import metrics
 from bayplan.runtime.background import Background
 from bayplan.runtime.service import race
@@ -31,6 +33,7 @@ SENDERS = 128  # The API server and etcd spend less per binding when many arrive
 MIN_WINDOW = 256
 _FEW = 8  # With no more binds than this under way, the API server has time for reports.
 _MAX_PAUSE = 0.02
+_MAX_REFUSED_GANGS = 4096
 
 
 @dataclass(slots=True)
@@ -39,8 +42,19 @@ class _Bind:
     pod: Pod
     assumption: Assumption
     may_have_landed: bool
+    gang: str = ""
+    pool: str = ""
     failures: int = 0
     succeeded: bool = False
+    error: str = ""  # Why its preparation failed.
+
+
+@dataclass(slots=True)
+class _Gate:
+    """The members of a gang wait here until all of them are prepared."""
+
+    binds: list[_Bind] = field(default_factory=list)
+    preparing: set[str] = field(default_factory=set)
 
 
 class Binds:
@@ -61,6 +75,9 @@ class Binds:
         self._preparation = preparation
         self._slow_work = Background()
         self._live: dict[str, _Bind] = {}
+        self._gates: dict[str, _Gate] = {}
+        # Their bindings are rehearsed from now on, so that a rollback does not begin the same trouble again.
+        self._refused_gangs: deque[str] = deque(maxlen=_MAX_REFUSED_GANGS)
         self._queue: asyncio.PriorityQueue[tuple[int, int, _Bind]] = asyncio.PriorityQueue()
         self._queued_at: dict[int, int] = {}  # How many binds of each priority are queued.
         self._unfinished = 0
@@ -77,17 +94,29 @@ class Binds:
             b.may_have_landed and not b.succeeded for b in self._live.values()
         )
 
-    def start(self, uid: str, *, inherited: bool = False) -> None:
-        cluster = self._journal.cluster
-        if (
-            (assumption := cluster.assumed.get(uid))
-            and (pod := cluster.pods.get(uid))
-            and uid not in self._live
-        ):
-            bind = self._live[uid] = _Bind(uid, pod, assumption, may_have_landed=inherited)
-            if assumption.volumes or assumption.devices:
-                self._slow_work.start(uid, self._prepare(bind))
-            else:
+    def start(self, uids: list[str], *, inherited: bool = False) -> None:
+        cluster, binds = self._journal.cluster, []
+        for uid in uids:
+            if (
+                (assumption := cluster.assumed.get(uid))
+                and (pod := cluster.pods.get(uid))
+                and uid not in self._live
+            ):
+                bind = self._live[uid] = _Bind(uid, pod, assumption, may_have_landed=inherited)
+                if gang := cluster.gangs.of(pod):
+                    bind.gang, bind.pool = "" if is_whole(gang) else gang.key, pool_of(cluster, gang)
+                binds.append(bind)
+        refused = {bind.gang for bind in binds}.intersection(self._refused_gangs) if not inherited else set()
+        slow = {b.uid for b in binds if b.assumption.volumes or b.assumption.devices or b.gang in refused}
+        for bind in binds:
+            if bind.gang and bind.uid in slow:
+                self._gates.setdefault(bind.gang, _Gate()).preparing.add(bind.uid)
+        for bind in binds:
+            if gate := self._gates.get(bind.gang):
+                gate.binds.append(bind)
+            if bind.uid in slow:
+                self._slow_work.start(bind.uid, self._prepare(bind, rehearse=bind.gang in refused))
+            elif not gate:
                 self._enqueue(bind)
 
     def release_devices(self, uid: str, claims: list[str]) -> None:
@@ -97,7 +126,8 @@ class Binds:
 
     def finish(self, uid: str, assumption: Assumption) -> None:
         """Retire the assumption of a pod that is bound or gone."""
-        self._live.pop(uid, None)
+        if bind := self._live.pop(uid, None):
+            self._pass_gate(bind)
         if assumption.devices and uid not in self._journal.cluster.pods:
             self._slow_work.start(uid, self._abandon(uid, assumption, was_writing=uid in self._slow_work))
         else:
@@ -136,15 +166,42 @@ class Binds:
                 round_trip = SENDERS / max(len(self._recent), 1)
                 time.sleep(max(min(round_trip / 8, _MAX_PAUSE) - (time.monotonic() - began), 0))
 
-    async def _prepare(self, bind: _Bind) -> None:
+    async def _prepare(self, bind: _Bind, *, rehearse: bool) -> None:
         try:
-            await self._preparation.prepare(bind.uid, bind.pod, bind.assumption, bind.may_have_landed)
+            if rehearse:
+                await self._preparation.rehearse(bind.uid, bind.pod, bind.assumption.node)
+            if bind.assumption.volumes or bind.assumption.devices:
+                await self._preparation.prepare(bind.uid, bind.pod, bind.assumption, bind.may_have_landed)
         except BayplanError as error:
             # No binder can have sent a binding: the claims were never all ready, or are of no use here.
-            self._reporter.show(bind.uid, Wait("SchedulerError", str(error)))
-            await self._release(bind, str(error))
+            bind.error = str(error)
+            self._reporter.show(bind.uid, Wait("SchedulerError", bind.error))
+        if bind.gang:
+            self._pass_gate(bind)
+        elif bind.error:
+            await self._release([bind])
         else:
             self._enqueue(bind)
+
+    def _pass_gate(self, bind: _Bind) -> None:
+        """Once the last is through, all bind. If too few are left for that, all give up their nodes."""
+        if not (gate := self._gates.get(bind.gang)):
+            return
+        gate.preparing.discard(bind.uid)
+        if gate.preparing:
+            return
+        cluster = self._journal.cluster
+        binds = [each for each in self._gates.pop(bind.gang).binds if self._live.get(each.uid) is each]
+        with without(cluster, "assumed", (each.uid for each in binds if each.error)):
+            is_short = bind.gang in cluster.gangs and cluster.gangs[bind.gang].is_short
+        giving_up = []
+        for each in binds:
+            if each.error or (is_short and not each.may_have_landed):
+                giving_up.append(each)
+            else:
+                self._enqueue(each)
+        if giving_up:
+            self._slow_work.start(f"{bind.gang}#{next(self._order)}", self._release(giving_up))
 
     async def _abandon(self, uid: str, assumption: Assumption, was_writing: bool) -> None:
         """Its claims may be allocated before the log shows it, so keep the devices until that is undone."""
@@ -153,11 +210,15 @@ class Binds:
         await self._preparation.release_devices(uid, [claim for claim, _ in assumption.devices])
         self._journal.decide("assumed", uid, None)
 
-    async def _release(self, bind: _Bind, error: str) -> None:
-        await self._preparation.release_devices(bind.uid, [claim for claim, _ in bind.assumption.devices])
-        del self._live[bind.uid]
-        self._journal.decide("assumed", bind.uid, None)
-        self._backoffs.start(bind.uid, error)
+    async def _release(self, binds: list[_Bind]) -> None:
+        for bind in binds:
+            await self._preparation.release_devices(bind.uid, [claim for claim, _ in bind.assumption.devices])
+        for bind in binds:
+            if self._live.get(bind.uid) is bind:
+                del self._live[bind.uid]
+                self._journal.decide("assumed", bind.uid, None)
+                if bind.error:
+                    self._backoffs.start(bind.uid, bind.error)
 
     def _enqueue(self, bind: _Bind) -> None:
         priority = bind.pod.priority
@@ -183,7 +244,7 @@ class Binds:
         await self._lease.until_trusted()
         earlier_doubt, bind.may_have_landed = bind.may_have_landed, True
         try:
-            reply = await writes.bind(self._client, bind.uid, bind.pod, bind.assumption.node)
+            reply = await writes.bind(self._client, bind.uid, bind.pod, bind.assumption.node, bind.pool)
         except BayplanError as error:
             bind.may_have_landed = earlier_doubt or not isinstance(error, NotSentError)
             return self._failed(bind, str(error))
@@ -197,10 +258,13 @@ class Binds:
             return max(pause, reply.retry_after)
         if self._live.get(bind.uid) is bind:
             self._reporter.show(bind.uid, Wait("SchedulerError", f"binding rejected: {reply.message}"))
+            if bind.gang and bind.gang not in self._refused_gangs:
+                self._refused_gangs.append(bind.gang)
             if bind.may_have_landed:
                 asyncio.get_running_loop().call_later(pause, self._enqueue, bind)
             else:
-                self._slow_work.start(bind.uid, self._release(bind, reply.message))
+                bind.error = reply.message
+                self._slow_work.start(bind.uid, self._release([bind]))
         return 0
 
     def _failed(self, bind: _Bind, cause: str) -> float:

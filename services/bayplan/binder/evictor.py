@@ -1,11 +1,12 @@
-"""The evictor: carries out logged holds. It nominates the claimant first, and then evicts its victims.
+"""The evictor: carries out logged holds. It nominates a unit's pods first, and then evicts its victims.
 
 The nomination is the hold's only trace in the API server, from which it is rebuilt if Redis is lost.
 """
 
+import asyncio
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
 from bayplan.binder.backoff import Backoffs
@@ -14,15 +15,19 @@ from bayplan.binder.reporter import Reporter
 from bayplan.binder.slow_calls import SlowCalls
 from bayplan.kube import writes
 from bayplan.kube.client import ApiError
+from bayplan.model.decisions import Hold
 from bayplan.model.errors import BayplanError
-from bayplan.model.facts import Wait
-from bayplan.planning.holds import held_wait
+from bayplan.model.facts import Pod, Wait
+from bayplan.model.groups import gang_name
+from bayplan.planning.holds import held_for, held_wait, nomination
 from bayplan.runtime import metrics
 from bayplan.runtime.background import Background
 
 log = logging.getLogger(__name__)
 
+ROLLBACK = "rollback:"  # Before a gang's key, as the claimant of its own members.
 _PERSIST_SECONDS = 30
+_AT_ONCE = 16
 _SPARE_SECONDS = 30.0  # How long a victim whose eviction was refused is left alone.
 _BUDGET_LAG_SECONDS = 5.0
 
@@ -70,44 +75,77 @@ class Evictor:
             del self._pending[claimant]
 
     async def _evict_all(self, claimant: str, victims: list[str]) -> None:
-        cluster, persist = self._journal.cluster, partial(self._calls.persist, seconds=_PERSIST_SECONDS)
+        cluster = self._journal.cluster
         # Those that a budget could refuse go first, and the rest are rehearsed, so a refusal wastes none.
         victims.sort(key=lambda uid: uid not in cluster.evictions or not cluster.evictions[uid].budget)
+        broken: set[str] = set()
         try:
-            await persist(partial(self._nominate, claimant))
-            for uid in victims[1:]:
-                await persist(partial(self._evict, claimant, uid, dry_run=True))
-            for uid in victims:
-                await persist(partial(self._evict, claimant, uid, dry_run=False))
+            await self._each(self._nominate, list(self._holds(claimant)))
+            await self._each(partial(self._evict, claimant, broken, dry_run=True), victims[1:])
+            for some in (victims[:1], victims[1:]):
+                await self._each(partial(self._evict, claimant, broken, dry_run=False), some)
         except BayplanError as error:
             metrics.FAILED_WRITES.labels("eviction").inc()
-            log.warning("giving up a preemption", extra={"claimant": claimant, "cause": str(error)})
-            if claimant in self._journal.cluster.holds:
-                self._journal.decide("holds", claimant, None)
-                self._backoffs.start(claimant, str(error))
-                self._reporter.show(claimant, Wait("Unschedulable", f"preemption failed: {error}"))
+            log.warning("giving up an eviction", extra={"claimant": claimant, "cause": str(error)})
+            for uid, hold in self._holds(claimant).items():
+                self._journal.decide("holds", uid, None)
+                if not hold.stand_in:
+                    self._backoffs.start(uid, str(error))
+                    self._reporter.show(uid, Wait("Unschedulable", f"preemption failed: {error}"))
         for uid in victims:
             if uid not in self._sent and self._is_for(claimant, uid):
                 self._drop(uid)
 
-    async def _nominate(self, claimant: str) -> None:
+    async def _each(self, request: Callable[[str], Awaitable[None]], uids: list[str]) -> None:
+        """Make a few requests at a time, and stop after the first batch in which one fails."""
+        for first in range(0, len(uids), _AT_ONCE):
+            batch = (
+                self._calls.persist(partial(request, uid), _PERSIST_SECONDS)
+                for uid in uids[first : first + _AT_ONCE]
+            )
+            for outcome in await asyncio.gather(*batch, return_exceptions=True):
+                if outcome:
+                    raise outcome
+
+    def _holds(self, claimant: str) -> dict[str, Hold]:
         cluster = self._journal.cluster
-        if (hold := cluster.holds.get(claimant)) and (pod := cluster.unplaced(claimant)):
+        uids = (claimant, *held_for(cluster, claimant, "nomination"))
+        return {uid: hold for uid in uids if (hold := nomination(cluster, uid))}
+
+    async def _nominate(self, uid: str) -> None:
+        cluster = self._journal.cluster
+        if (hold := nomination(cluster, uid)) and (pod := cluster.unplaced(uid)):
             wait = held_wait(hold.node)
             if (pod.shown, pod.nominated) != (wait, hold.node):
-                reply = await writes.show_wait(self._calls.client, claimant, pod, wait, hold.node)
+                reply = await writes.show_wait(self._calls.client, uid, pod, wait, hold.node)
                 if not reply.ok:
                     raise ApiError(f"the nomination of {pod.full_name}", reply)
-                self._reporter.event(claimant, pod, "Warning", "FailedScheduling", "Scheduling", wait.message)
+                self._reporter.event(uid, pod, "Warning", "FailedScheduling", "Scheduling", wait.message)
 
-    async def _evict(self, claimant: str, uid: str, dry_run: bool) -> None:
+    def _is_wanted(self, claimant: str, uid: str, broken: set[str]) -> bool:
+        """A victim is spared if its room is no longer needed, unless its gang is broken already."""
         cluster = self._journal.cluster
-        hold, victim, seat = cluster.holds.get(claimant), cluster.pods.get(uid), cluster.seat(uid)
-        is_wanted = hold and seat and seat.node == hold.node and cluster.unplaced(claimant)
-        if not (hold and victim and is_wanted and self._is_for(claimant, uid)) or victim.deleted:
+        seat, member = cluster.seat(uid), cluster.gangs.members.get(uid)
+        if claimant.startswith(ROLLBACK) or (member and member.gang in broken):
+            return True
+        if hold := nomination(cluster, claimant):
+            return bool(cluster.unplaced(claimant) and seat and (member or seat.node == hold.node))
+        first = next(iter(cluster.held.get(claimant, ())), "")
+        return nomination(cluster, first) is not None
+
+    async def _evict(self, claimant: str, broken: set[str], uid: str, *, dry_run: bool) -> None:
+        cluster = self._journal.cluster
+        victim, seat = cluster.pods.get(uid), cluster.seat(uid)
+        if (
+            not (victim and seat and self._is_for(claimant, uid))
+            or victim.deleted
+            or not self._is_wanted(claimant, uid, broken)
+        ):
             return
         if not cluster.control.policy.preemption:
             raise _RefusedError("preemption was switched off")
+        if not dry_run and (gang := cluster.gangs.of(victim)) and not gang.placed:
+            broken.add(gang.key)
         reply = await writes.evict(self._calls.client, uid, victim, dry_run)
         if reply.transient:
             raise ApiError(f"the eviction of {victim.full_name}", reply)
@@ -119,8 +157,17 @@ class Evictor:
                 self._sent[uid] = time.monotonic()
             if reply.ok:
                 metrics.EVICTIONS.inc()
-                note = f"Preempted by pod {claimant} on node {hold.node}"
-                self._reporter.event(uid, victim, "Normal", "Preempted", "Preempting", note)
+                self._announce(claimant, uid, victim, seat.node)
+
+    def _announce(self, claimant: str, uid: str, victim: Pod, node: str) -> None:
+        if claimant.startswith(ROLLBACK):
+            note = "Evicted because the rest of its gang could not be bound in time"
+            self._reporter.event(uid, victim, "Warning", "RolledBack", "Evicting", note)
+        else:
+            by = f"gang {gang_name(claimant)}" if "/" in claimant else f"pod {claimant}"
+            self._reporter.event(
+                uid, victim, "Normal", "Preempted", "Preempting", f"Preempted by {by} on node {node}"
+            )
 
     def _is_for(self, claimant: str, uid: str) -> bool:
         eviction = self._journal.cluster.evictions.get(uid)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from bayplan.cluster.state import Cluster
-from bayplan.model.changes import POD_DECISIONS, Changes
+from bayplan.model.changes import DECISIONS, Changes
 from bayplan.store.writer import LogWriter
 
 
@@ -37,7 +37,7 @@ class Journal:
         """Carry on with a freshly loaded state. Unless its decisions are kept, ours replace them."""
         before, self.cluster, self._unlogged = self.cluster, cluster, Changes()
         if not keep_its_decisions:
-            for table in POD_DECISIONS:
+            for table in DECISIONS:
                 for key, record in (dict.fromkeys(getattr(cluster, table)) | getattr(before, table)).items():
                     self.decide(table, key, record)
 

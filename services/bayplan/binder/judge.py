@@ -10,23 +10,34 @@ from bayplan.binder.binds import Binds
 from bayplan.binder.evictor import Evictor
 from bayplan.binder.journal import Journal
 from bayplan.binder.reporter import Reporter
+from bayplan.binder.rollback import Rollback
 from bayplan.cluster.state import Cluster
+from bayplan.model.changes import Changes
 from bayplan.model.decisions import Eviction, Hold, Plan, Report, Verdict
 from bayplan.planning.fit import Fits
+from bayplan.planning.holds import nomination
 from bayplan.planning.recheck import recheck
+from bayplan.planning.upkeep import rebuild_growth
 from bayplan.rules.devices import ALLOCATED_ELSEWHERE, idle_claims
 from bayplan.runtime import metrics
 
 
 class Judge:
     def __init__(
-        self, journal: Journal, binds: Binds, evictor: Evictor, reporter: Reporter, backoffs: Backoffs
+        self,
+        journal: Journal,
+        binds: Binds,
+        evictor: Evictor,
+        reporter: Reporter,
+        backoffs: Backoffs,
+        rollback: Rollback,
     ) -> None:
         self._journal = journal
         self._binds = binds
         self._evictor = evictor
         self._reporter = reporter
         self._backoffs = backoffs
+        self._rollback = rollback
         self._fits = Fits(journal.cluster)
 
     def move_to(self, cluster: Cluster, *, inherit: bool) -> None:
@@ -34,36 +45,45 @@ class Judge:
         gone = self._journal.cluster.pods.keys() - cluster.pods.keys()
         self._journal.move_to(cluster, keep_its_decisions=inherit)
         self._fits = Fits(cluster)
-        self.notice([*gone, *cluster.assumed, *cluster.holds])
+        self.notice(
+            [*gone, *cluster.assumed, *(uid for uid, hold in cluster.holds.items() if not hold.stand_in)]
+        )
         if inherit:
-            for uid in cluster.assumed:
-                self._journal.once_logged(partial(self._binds.start, uid, inherited=True))
+            self._journal.once_logged(partial(self._binds.start, list(cluster.assumed), inherited=True))
             self._carry_out(cluster.holds, cluster.evictions)
 
     def rebuild_holds(self) -> None:
-        """Without the last binder's records, nominations say what it was holding."""
+        """Without the last binder's records, nominations say what it was holding. Turns are taken anew."""
         cluster = self._journal.cluster
         for uid, pod in cluster.pods.items():
             if pod.nominated in cluster.nodes.records and cluster.unplaced(uid):
-                self._journal.decide("holds", uid, Hold(pod.nominated))
+                gang = cluster.gangs.of(pod)
+                self._journal.decide(
+                    "holds", uid, Hold(pod.nominated, unit=gang.key if gang and gang.is_short else "")
+                )
+        rebuild_growth(self._fits, time.time(), self._journal.decide)
         self._carry_out(cluster.holds, {})
 
     def judge(self, plan: Plan) -> None:
-        evictions: dict[str, Eviction] = {}
+        cluster, made = self._journal.cluster, Changes()
 
         def decide(table: str, key: str, record: object) -> None:
+            if (
+                table == "assumed"
+                and (member := cluster.gangs.members.get(key))
+                and not cluster.gangs[member.gang].placed
+            ):
+                self._rollback.watch([member.gang])
             self._journal.decide(table, key, record)
-            if isinstance(record, Eviction):
-                evictions[key] = record
+            if record:
+                made.table(table)[key] = record
 
         outcome = recheck(self._fits, plan.placements, time.time(), decide)
-        for placement in outcome.accepted:
-            self._reporter.forget(placement.uid)
-            if placement.uid in self._journal.cluster.assumed:
-                self._journal.once_logged(partial(self._binds.start, placement.uid))
-        self._carry_out(
-            [each.uid for each in outcome.accepted if each.uid in self._journal.cluster.holds], evictions
-        )
+        for uid in (*made.assumed, *(uid for uid in made.holds if nomination(cluster, uid))):
+            self._reporter.forget(uid)
+        if made.assumed:
+            self._journal.once_logged(partial(self._binds.start, list(made.assumed)))
+        self._carry_out(made.holds, made.table("evictions"))
         for report in plan.reports:
             self._pass_on(report)
         verdict = Verdict(plan.number, len(outcome.accepted), outcome.refusal)
@@ -88,14 +108,10 @@ class Judge:
                     note = f"Successfully assigned {pod.full_name} to {pod.node}"
                     self._reporter.event(uid, pod, "Normal", "Scheduled", "Binding", note)
 
-    def drop_disowned_holds(self) -> None:
-        """No worker looks after a pod whose scheduler name has left the config."""
+    def _carry_out(self, held: Iterable[str], evictions: dict[str, Eviction]) -> None:
         cluster = self._journal.cluster
-        for uid in [uid for uid in cluster.holds if not cluster.unplaced(uid)]:
-            self._journal.decide("holds", uid, None)
-
-    def _carry_out(self, claimants: Iterable[str], evictions: dict[str, Eviction]) -> None:
-        victims: defaultdict[str, list[str]] = defaultdict(list, {uid: [] for uid in claimants})
+        claimants = (hold.unit or uid for uid in held if (hold := nomination(cluster, uid)))
+        victims: defaultdict[str, list[str]] = defaultdict(list, {claimant: [] for claimant in claimants})
         for uid, eviction in evictions.items():
             victims[eviction.claimant].append(uid)
         for claimant, own in victims.items():
@@ -104,7 +120,7 @@ class Judge:
     def _pass_on(self, report: Report) -> None:
         cluster = self._journal.cluster
         for uid in report.uids:
-            if (pod := cluster.plannable(uid)) and uid not in cluster.holds:
+            if (pod := cluster.plannable(uid)) and not nomination(cluster, uid):
                 self._reporter.show(uid, report.wait)
                 if ALLOCATED_ELSEWHERE in report.wait.message and (idle := idle_claims(cluster, uid, pod)):
                     self._binds.release_devices(uid, idle)

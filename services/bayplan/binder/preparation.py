@@ -11,7 +11,7 @@ from functools import partial
 
 from bayplan.binder.journal import Journal
 from bayplan.binder.slow_calls import SlowCalls
-from bayplan.kube import claim_writes
+from bayplan.kube import claim_writes, writes
 from bayplan.kube.claim_writes import ClaimLostError
 from bayplan.kube.client import ApiError
 from bayplan.model.decisions import Assumption
@@ -45,6 +45,18 @@ class Preparation:
                 await self._write(uid, pod, assumption, again=True)  # Notices a provisioner that gave up.
                 written = time.monotonic()
         self._check_volumes_reach(assumption)
+
+    async def rehearse(self, uid: str, pod: Pod, node: str) -> None:
+        """Raises `BayplanError` if the API server would refuse the binding."""
+
+        async def dry_run() -> None:
+            reply = await writes.bind(self._calls.client, uid, pod, node, dry_run=True)
+            if reply.transient:
+                raise ApiError(f"the binding of {pod.full_name}", reply)
+            if not reply.ok:
+                raise BayplanError(f"binding rejected: {reply.message}")
+
+        await self._calls.persist(dry_run, _UNDO_SECONDS)
 
     async def release_devices(self, uid: str, claims: list[str]) -> None:
         """Volumes are not taken back: they may hold data already."""

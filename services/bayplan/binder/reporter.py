@@ -12,6 +12,7 @@ from bayplan.kube.client import KubeClient, Reply
 from bayplan.kube.lease import Lease
 from bayplan.model.errors import BayplanError
 from bayplan.model.facts import Pod, Wait
+from bayplan.planning.holds import nomination
 from bayplan.runtime import metrics
 from bayplan.runtime.service import race
 
@@ -64,9 +65,21 @@ class Reporter:
         self._writing.pop(uid, None)
 
     def event(self, uid: str, pod: Pod, type: str, reason: str, action: str, note: str) -> None:
+        self._add(
+            writes.Event(
+                writes.pod_reference(uid, pod), pod.scheduler, type, reason, action, note, time.time()
+            )
+        )
+
+    def group_event(self, group: dict[str, str], note: str) -> None:
+        self._add(
+            writes.Event(group, "bayplan", "Warning", "FailedScheduling", "Scheduling", note, time.time())
+        )
+
+    def _add(self, event: writes.Event) -> None:
         if len(self._events) == MAX_EVENTS:
             metrics.DROPPED_EVENTS.inc()
-        self._events.append(writes.Event(uid, pod, type, reason, action, note, time.time()))
+        self._events.append(event)
         self._work.set()
 
     async def run(self, binds_queued: Callable[[], bool]) -> None:
@@ -115,7 +128,7 @@ class Reporter:
 
     async def _write_condition(self, uid: str, wait: Wait) -> float:
         cluster = self._journal.cluster
-        if (pod := cluster.pods.get(uid)) is None or pod.node or uid in cluster.holds:
+        if (pod := cluster.pods.get(uid)) is None or pod.node or nomination(cluster, uid):
             return 0
         self._writing[uid] = wait
         reply = await self._attempt("condition", writes.show_wait(self._client, uid, pod, wait))

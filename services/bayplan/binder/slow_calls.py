@@ -34,9 +34,9 @@ class SlowCalls:
             stop=stop_after_delay(seconds),
             reraise=True,
         )
-        await retrying(self._in_turn, attempt)
+        await retrying(self.once, attempt)
 
-    async def _in_turn(self, attempt: Callable[[], Awaitable[None]]) -> None:
+    async def once(self, attempt: Callable[[], Awaitable[object]]) -> None:
         async with self._slots:
             await self._lease.until_trusted()
             await attempt()

@@ -1,6 +1,7 @@
 """One term as the active binder: from winning the Lease to losing or releasing it."""
 
 import asyncio
+import itertools
 import logging
 import time
 
@@ -10,10 +11,12 @@ from redis.asyncio import Redis
 from bayplan.binder.backoff import Backoffs
 from bayplan.binder.binds import Binds
 from bayplan.binder.evictor import Evictor
+from bayplan.binder.group_reporter import GroupReporter
 from bayplan.binder.journal import Journal
 from bayplan.binder.judge import Judge
 from bayplan.binder.preparation import Preparation
 from bayplan.binder.reporter import Reporter
+from bayplan.binder.rollback import Rollback
 from bayplan.binder.roster import Roster
 from bayplan.binder.slow_calls import SlowCalls
 from bayplan.cluster.state import Cluster
@@ -22,6 +25,7 @@ from bayplan.kube.lease import Lease, Term
 from bayplan.kube.writes import WRITE_TIMEOUT
 from bayplan.model.changes import CURRENT
 from bayplan.model.decisions import Control, Plan
+from bayplan.planning.upkeep import keep_up
 from bayplan.runtime.service import Service, on_the_way_out, race
 from bayplan.store import keys
 from bayplan.store.epochs import request_relist
@@ -33,6 +37,7 @@ from bayplan.store.writer import LogWriter
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.2
+_TICKS_PER_UPKEEP = 3
 _DRAIN_SECONDS = 3.0
 
 
@@ -53,7 +58,9 @@ class BinderTerm:
         slow_calls = SlowCalls(client, lease)
         self._binds = Binds(client, lease, journal, reporter, backoffs, Preparation(slow_calls, journal))
         self._evictor = Evictor(slow_calls, journal, reporter, backoffs)
-        self._judge = Judge(journal, self._binds, self._evictor, reporter, backoffs)
+        self._rollback = Rollback(slow_calls, journal, self._evictor)
+        self._groups = GroupReporter(slow_calls, journal, reporter)
+        self._judge = Judge(journal, self._binds, self._evictor, reporter, backoffs, self._rollback)
 
     async def serve(self) -> None:
         """Return when the Lease is lost. When cancelled, finish what is in flight and hand over."""
@@ -63,7 +70,9 @@ class BinderTerm:
                 self._lease.keep(),
                 binds.run(),
                 self._evictor.tasks.run(),
+                self._rollback.tasks.run(),
                 reporter.run(lambda: binds.busy),
+                self._groups.run(lambda: binds.busy),
                 self._service.persist(self._attach),
             )
         )
@@ -124,6 +133,8 @@ class BinderTerm:
         self._journal.decide("control", CURRENT, control)
         if not (self._has_ruled or inherit):
             self._judge.rebuild_holds()
+        if not self._has_ruled:
+            self._rollback.take_over()
         self._has_ruled = True
 
     async def _until_synced(self, reader: LogReader, cluster: Cluster, relist: int) -> None:
@@ -155,18 +166,23 @@ class BinderTerm:
             self._publish(replace(cluster.control, busy_at=self._binds.busy_at(cluster.control.busy_at)))
 
     async def _tick(self, writer: LogWriter) -> None:
-        while True:
+        for tick in itertools.count():
             self._service.health.beat(ready=self._lease.trusted)
             await asyncio.sleep(_TICK_SECONDS)
             await writer.renew()
             cluster = self._journal.cluster
             settings = await self._with_settings(cluster.control)
+            if settings.policy.scheduler_names != cluster.control.policy.scheduler_names:
+                self._groups.notice(cluster.gangs)
             self._publish(replace(settings, busy_at=cluster.control.busy_at))
             for worker in cluster.verdicts.keys() - set(cluster.control.workers):
                 self._journal.decide_lazily("verdicts", worker, None)
             self._backoffs.end_those_due()
             self._evictor.retire_settled()
-            self._judge.drop_disowned_holds()
+            self._rollback.check()
+            if tick % _TICKS_PER_UPKEEP == 0:
+                keep_up(cluster, time.time(), self._journal.decide)
+            self._groups.notice(cluster.take_news().gangs)
             self._journal.flush()
 
     async def _with_settings(self, control: Control) -> Control:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from bayplan.kube.client import STRATEGIC_PATCH, KubeClient, Reply
 from bayplan.model.facts import Pod, Wait
+from bayplan.model.groups import POOL
 
 # The server gives up on a binding or an eviction after this long, which bounds how late one can land.
 WRITE_TIMEOUT = 5
@@ -13,13 +14,17 @@ _MAX_NOTE_BYTES = 1024
 
 
 class Event(NamedTuple):
-    uid: str
-    pod: Pod
+    regarding: dict[str, str]
+    scheduler: str
     type: str
     reason: str
     action: str
     note: str
     time: float
+
+
+def pod_reference(uid: str, pod: Pod) -> dict[str, str]:
+    return {"apiVersion": "v1", "kind": "Pod", "namespace": pod.namespace, "name": pod.name, "uid": uid}
 
 
 def micro_time(moment: datetime) -> str:
@@ -30,14 +35,21 @@ def _path(pod: Pod) -> str:
     return f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}"
 
 
-async def bind(client: KubeClient, uid: str, pod: Pod, node: str) -> Reply:
+def _query(dry_run: bool) -> str:
+    return f"timeout={WRITE_TIMEOUT}s{'&dryRun=All' if dry_run else ''}"
+
+
+async def bind(
+    client: KubeClient, uid: str, pod: Pod, node: str, pool: str = "", dry_run: bool = False
+) -> Reply:
+    """The API server copies a binding's annotations to the pod."""
     binding = {
         "apiVersion": "v1",
         "kind": "Binding",
-        "metadata": {"name": pod.name, "uid": uid},
+        "metadata": {"name": pod.name, "uid": uid, **({"annotations": {POOL: pool}} if pool else {})},
         "target": {"kind": "Node", "name": node},
     }
-    return await client.send("POST", f"{_path(pod)}/binding?timeout={WRITE_TIMEOUT}s", binding)
+    return await client.send("POST", f"{_path(pod)}/binding?{_query(dry_run)}", binding)
 
 
 def leaves_pod_unbound(reply: Reply) -> bool:
@@ -54,8 +66,7 @@ async def evict(client: KubeClient, uid: str, pod: Pod, dry_run: bool) -> Reply:
         "metadata": {"name": pod.name, "namespace": pod.namespace},
         "deleteOptions": {"preconditions": {"uid": uid}},
     }
-    query = f"timeout={WRITE_TIMEOUT}s{'&dryRun=All' if dry_run else ''}"
-    return await client.send("POST", f"{_path(pod)}/eviction?{query}", eviction)
+    return await client.send("POST", f"{_path(pod)}/eviction?{_query(dry_run)}", eviction)
 
 
 def is_about_another_pod(reply: Reply) -> bool:
@@ -74,24 +85,18 @@ async def show_wait(client: KubeClient, uid: str, pod: Pod, wait: Wait, nominate
 
 
 async def post_event(client: KubeClient, event: Event, instance: str) -> Reply:
-    pod = event.pod
+    name, namespace = event.regarding["name"], event.regarding["namespace"]
     body = {
         "apiVersion": "events.k8s.io/v1",
         "kind": "Event",
-        "metadata": {"name": f"{pod.name[:230].rstrip('.-')}.{secrets.token_hex(8)}"},
+        "metadata": {"name": f"{name[:230].rstrip('.-')}.{secrets.token_hex(8)}"},
         "eventTime": micro_time(datetime.fromtimestamp(event.time, UTC)),
         "type": event.type,
         "reason": event.reason,
         "action": event.action,
         "note": event.note.encode()[:_MAX_NOTE_BYTES].decode(errors="ignore"),
-        "regarding": {
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "namespace": pod.namespace,
-            "name": pod.name,
-            "uid": event.uid,
-        },
-        "reportingController": pod.scheduler,
+        "regarding": event.regarding,
+        "reportingController": event.scheduler,
         "reportingInstance": instance[:128],
     }
-    return await client.send("POST", f"/apis/events.k8s.io/v1/namespaces/{pod.namespace}/events", body)
+    return await client.send("POST", f"/apis/events.k8s.io/v1/namespaces/{namespace}/events", body)

@@ -1,5 +1,7 @@
 """How far a gang has come, for its group object to show."""
 
+import math
+
 from bayplan.cluster.gang import Gang
 from bayplan.cluster.nodes import POOL_KEY
 from bayplan.cluster.state import Cluster
@@ -9,6 +11,18 @@ from bayplan.model.groups import TIMED_OUT, Progress
 def is_whole(gang: Gang) -> bool:
     """Whether enough members show as bound, or have succeeded."""
     return gang.bound + gang.credit.total() >= gang.terms.minimum and not gang.missing
+
+
+def never_became_whole(cluster: Cluster, gang: Gang) -> bool:
+    """Tell from the pods alone that a gang began to bind and was cut short.
+
+    A replacement is younger than the members that ran without it. One that was left behind is not.
+    """
+    if not gang.placed or gang.succeeded or is_whole(gang):
+        return False
+    began = min(cluster.pods[uid].started or math.inf for uid in gang.placed)
+    unbound = [uid for uid in (*gang.waiting, *gang.placed) if not cluster.pods[uid].node]
+    return gang.bound + sum(cluster.pods[uid].created <= began for uid in unbound) >= gang.terms.minimum
 
 
 def pool_of(cluster: Cluster, gang: Gang) -> str:

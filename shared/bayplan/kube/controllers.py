@@ -1,0 +1,43 @@
+"""Whether a controller makes new pods for evicted ones."""
+
+from typing import Any
+from urllib.parse import quote
+
+from bayplan.kube.client import ApiError, KubeClient
+
+# Any other kind is taken not to. Spark, for one, fails an application that loses its driver.
+_RECREATING = frozenset(
+    {"ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "RayCluster"}
+    | {"PyTorchJob", "TFJob", "XGBoostJob", "PaddleJob", "JAXJob", "MPIJob"}
+)
+
+
+async def would_recreate(client: KubeClient, namespace: str, owner: str, pods: int) -> bool:
+    """`owner` is `Kind/name`."""
+    kind, _, name = owner.partition("/")
+    if kind != "Job":
+        return kind in _RECREATING
+    try:
+        reply = await client.call("GET", f"/apis/batch/v1/namespaces/{namespace}/jobs/{quote(name, safe='')}")
+    except ApiError as error:
+        if error.status == 404:
+            return False
+        raise
+    return job_survives(reply.json(), pods)
+
+
+def job_survives(job: dict[str, Any], evictions: int) -> bool:
+    """An evicted pod counts as a failure of its Job, unless the Job's policy ignores disruptions."""
+    spec = job.get("spec", {})
+    for rule in spec.get("podFailurePolicy", {}).get("rules", ()):
+        is_for_evictions = any(
+            each.get("type") == "DisruptionTarget" for each in rule.get("onPodConditions") or ()
+        )
+        if is_for_evictions and rule["action"] == "Ignore":
+            return True
+        if rule["action"].startswith("Fail") and (is_for_evictions or rule.get("onExitCodes")):
+            return False
+    failures: int = job.get("status", {}).get("failed", 0)
+    if (per_index := spec.get("backoffLimitPerIndex")) is not None and failures >= per_index:
+        return False
+    return bool(failures + evictions <= spec.get("backoffLimit", 0))
