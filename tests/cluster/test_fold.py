@@ -115,7 +115,7 @@ def test_the_log_adds_up_to_a_fresh_list(seed):
     for manifest in world.objects.values():
         fresh.put(kind_of(manifest), *kind_of(manifest).reduce(encode(manifest)))
     logged, listed = final_records(world.log), final_records([fresh.take_batch()])
-    for name in ("sync", "control", "assumed", "holds", "evictions"):
+    for name in ("sync", "control", "assumed", "holds", "turns", "evictions"):
         logged.table(name).clear()
     assert logged == listed
 

@@ -68,6 +68,12 @@ class World:
             self._ledger.put(kind_of(manifest), *kind_of(manifest).reduce(encode(manifest)))
         self._append(self._ledger.take_batch())
 
+    def arrive(self, *manifests):
+        """Create objects at this moment, and let the workers see to them."""
+        created = {"creationTimestamp": timestamp(self.now)}
+        self.put(*(manifest | {"metadata": manifest["metadata"] | created} for manifest in manifests))
+        return self.settle()
+
     def delete(self, kind, *uids):
         for uid in uids:
             manifest = self.objects.pop((kind, uid))
@@ -138,6 +144,11 @@ class World:
     def placed(self):
         """The node of each assumed pod."""
         return {uid: assumption.node for uid, assumption in self.cluster.assumed.items()}
+
+    def on_nodes(self, prefix=""):
+        """The node of each bound or assumed pod."""
+        bound = {uid: pod.node for uid, pod in self.cluster.pods.items() if pod.node}
+        return {uid: name for uid, name in (self.placed | bound).items() if uid.startswith(prefix)}
 
     def feasible(self, manifest):
         """The names of the nodes that would take this pod. One row at a time must agree with all at once."""
