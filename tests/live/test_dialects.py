@@ -90,6 +90,15 @@ def test_crds_come_and_go_quietly(api, bayplan):
     assert "404" not in ingester.log.partition("cannot follow")[2]
 
 
+def test_a_deeply_nested_object_does_not_stop_the_others(api, bayplan):
+    install_crds(api, "tencent")
+    deep = msgspec.Raw(b"[" * 1400 + b"]" * 1400)
+    api.create(group("tencent", "listed", 2, extra=deep))
+    bayplan.start("ingester").until_logged("synced")
+    api.create(group("tencent", "watched", 2) | {"status": {"extra": deep}})
+    eventually(lambda: len(bayplan.table("groups")) == 2)
+
+
 def test_a_finished_pod_is_kept_until_it_is_deleted(api, bayplan):
     bayplan.start("ingester").until_logged("synced")
     manifests = [member("x-k8s", "g", pod("a")), pod("b", metadata=controlled_by("job")), pod("c")]

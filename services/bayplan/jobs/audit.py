@@ -10,6 +10,7 @@ from redis.asyncio import Redis
 
 from bayplan.kube.client import KubeClient
 from bayplan.kube.kinds import KINDS, PODS
+from bayplan.kube.watch import allow_deep_objects
 from bayplan.model.changes import Changes
 from bayplan.runtime import metrics
 from bayplan.runtime.options import Options
@@ -26,6 +27,7 @@ _EXAMPLES = 10
 
 
 def audit(options: Options) -> None:
+    allow_deep_objects()
     asyncio.run(_audit(options))
 
 

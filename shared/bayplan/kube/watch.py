@@ -1,6 +1,7 @@
 """List and watch one collection. Objects stay raw JSON, so that a bad one can fail alone."""
 
 import random
+import sys
 from collections.abc import AsyncGenerator
 from typing import NamedTuple
 from urllib.parse import urlencode
@@ -12,6 +13,7 @@ from bayplan.kube.client import ApiError, KubeClient, Reply, decode_reply
 
 PAGE_SIZE = 1000
 EXPIRED = 410  # The status that says: list again.
+_MAX_DEPTH = 10_000  # Of the JSON that the API server accepts.
 
 
 class Collection(NamedTuple):
@@ -43,6 +45,11 @@ class Event(Struct):
 _read_page = msgspec.json.Decoder(Page).decode
 _read_events = msgspec.json.Decoder(Event).decode_lines
 _read_version = msgspec.json.Decoder(_Versioned).decode
+
+
+def allow_deep_objects() -> None:
+    """A CRD without a schema takes any nesting, and one object too deep to decode fails its whole page."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _MAX_DEPTH + 1000))
 
 
 async def list_pages(
