@@ -36,10 +36,6 @@ class Api:
                 task.cancel()
             await asyncio.gather(*others, return_exceptions=True)
             await self.client.__aexit__()
-            # Cancelled requests close their TLS politely, which would outlast the loop.
-            for transport in list(self._loop._transports.values()):
-                transport.abort()
-            await asyncio.sleep(0)
 
         self.run(stop())
         self._loop.call_soon_threadsafe(self._loop.stop)

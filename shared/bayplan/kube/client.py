@@ -7,11 +7,13 @@ aiohttp, which takes about a third of the CPU per call. Nothing here retries: ca
 import asyncio
 import logging
 import os
+import socket
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakSet
 
 import aiohttp
 import msgspec
@@ -33,6 +35,7 @@ STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 
 CREDENTIALS_MAX_AGE = 60.0
 _CREDENTIALS_RETRY_SECONDS = 5.0
+_CLOSE_SECONDS = 1.0
 _TIMEOUT = aiohttp.ClientTimeout(total=70, sock_connect=5)  # The server cuts requests at 60 s.
 
 
@@ -100,11 +103,12 @@ class KubeClient:
         self._is_authenticated = False
         self._headers: dict[str, str] = {}
         self._transport: dict[str, Any] = {}
+        self._sockets: WeakSet[socket.socket] = WeakSet()
 
     async def __aenter__(self) -> "KubeClient":
         await self._load_credentials()
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=self._new_socket),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=_TIMEOUT,
             read_bufsize=2**20,
@@ -115,6 +119,7 @@ class KubeClient:
         if self._refresh:
             self._refresh.cancel()
         await self._session.close()
+        await self._close_abandoned_sockets()
 
     async def send(self, method: str, path: str, body: object = None, content_type: str = JSON) -> Reply:
         """Send one request. `path` includes its query and is already percent-encoded."""
@@ -142,6 +147,20 @@ class KubeClient:
                 yield response.content.iter_any()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._unreachable(error) from error
+
+    def _new_socket(self, address: aiohttp.AddrInfoType) -> socket.socket:
+        created = socket.socket(*address[:3])
+        self._sockets.add(created)
+        return created
+
+    async def _close_abandoned_sockets(self) -> None:
+        """aiohttp forgets a cancelled request's socket, whose polite TLS close can outlast the loop."""
+        for each in self._sockets:
+            with suppress(OSError):  # Most are closed already.
+                each.shutdown(socket.SHUT_RDWR)  # The loop owns it, and closes it on reading the end.
+        deadline = time.monotonic() + _CLOSE_SECONDS
+        while any(each.fileno() >= 0 for each in self._sockets) and time.monotonic() < deadline:
+            await asyncio.sleep(0.001)
 
     async def _request(
         self, method: str, path: str, body: object, content_type: str, timeout: aiohttp.ClientTimeout

@@ -18,6 +18,7 @@ from bayplan.model.errors import BayplanError
 from bayplan.runtime import metrics
 from bayplan.runtime.config_file import ConfigFile
 from bayplan.runtime.health import Health
+from bayplan.runtime.loop_errors import report_loop_error
 from bayplan.runtime.options import Options
 from bayplan.store.epochs import StartOverError
 
@@ -59,9 +60,11 @@ def run_until_signalled(main: Coroutine[Any, Any, None]) -> None:
     """Run `main`. The first SIGTERM or SIGINT cancels it, and it tidies up in its `finally` blocks."""
 
     async def supervised() -> None:
+        loop = asyncio.get_running_loop()
+        loop.set_exception_handler(report_loop_error)
         task = asyncio.ensure_future(main)
         for stop in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(stop, lambda: task.cancelling() or task.cancel())
+            loop.add_signal_handler(stop, lambda: task.cancelling() or task.cancel())
         await asyncio.wait([task])
         if not task.cancelled():
             task.result()
