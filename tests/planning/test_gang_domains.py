@@ -103,7 +103,9 @@ def test_preferred_domains_widen_only_as_far_as_needed(size, expected):
 
 
 def test_a_preference_is_no_requirement():
-    world = World(*racks(a1=2, b1=1), node("bare", cpu=1), *gang("g", 4, wishes={"topology_preferred": "rack"}))
+    world = World(
+        *racks(a1=2, b1=1), node("bare", cpu=1), *gang("g", 4, wishes={"topology_preferred": "rack"})
+    )
     assert len(world.settle().placed) == 4
 
 

@@ -122,4 +122,4 @@ def test_the_holds_go_when_the_gang_loses_a_member():
     world = full(nodes(2, cpu=1), *pods("low", 2, **BATCH))
     world.put(*gang("high", 2, priority=9))
     world.settle().delete("Pod", "high-0000")
-    assert not world.settle().cluster.holds
+    assert not world.advance(0).cluster.holds

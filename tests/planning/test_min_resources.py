@@ -80,7 +80,7 @@ def test_room_is_held_on_other_nodes_than_the_drivers_where_it_must_be():
 
 
 def test_eviction_makes_room_for_all_of_it_or_does_not_begin():
-    low = pods("low", 3, nodeName="n")
+    low = pods("low", 3, nodeName="n", priority=-1)
     world = World(node("n", cpu=3), *low, *application("big", {"cpu": "4"}, priority=5)).settle()
     assert not world.cluster.evictions
     world.put(*application("a", {"cpu": "2"}, priority=5))

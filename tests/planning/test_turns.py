@@ -55,7 +55,9 @@ def test_held_room_is_lent_only_to_pods_that_end_in_time(workers):
     assert world.waits["big-0000"].message.endswith("Room is being held for it.")
 
     in_time = [pod("short", **gpus(1, 700)), *gang("pair", 2, **gpus(4, 600))]
-    world.arrive(pod("late", **gpus(1, 701)), pod("open", **gpus(1)), *gang("slow", 2, **gpus(1, 900)), *in_time)
+    world.arrive(
+        pod("late", **gpus(1, 701)), pod("open", **gpus(1)), *gang("slow", 2, **gpus(1, 900)), *in_time
+    )
     assert sorted(world.placed) == sorted(names(in_time))
     assert world.waits["late"].message.endswith("Room is being held for other work.")
     assert held(world) == ["g000", "g001"]
@@ -100,7 +102,9 @@ def test_a_turn_is_given_up_when_its_unit_can_no_longer_fit():
 def test_one_turn_at_a_time_among_the_same_nodes(workers):
     busy = [running("a", "g000", 1), running("b", "g001", 1), pod("c", nodeName="cpu", restartPolicy="Never")]
     world = World(*gpu_nodes(2), node("cpu", cpu=4, labels={"kind": "cpu"}), *busy, workers=workers)
-    world.put(pod("first", **gpus(8)), pod("second", **gpus(8)), pod("apart", 4, nodeSelector={"kind": "cpu"}))
+    world.put(
+        pod("first", **gpus(8)), pod("second", **gpus(8)), pod("apart", 4, nodeSelector={"kind": "cpu"})
+    )
     assert sorted(world.settle().cluster.holds) == ["apart", "first"]
     world.finish("a" if world.cluster.holds["first"].node == "g000" else "b")
     assert sorted(world.settle().cluster.holds) == ["apart", "second"]

@@ -147,8 +147,9 @@ class World:
 
     def on_nodes(self, prefix=""):
         """The node of each bound or assumed pod."""
-        bound = {uid: pod.node for uid, pod in self.cluster.pods.items() if pod.node}
-        return {uid: name for uid, name in (self.placed | bound).items() if uid.startswith(prefix)}
+        placed, pods = self.placed, self.cluster.pods
+        nodes = {uid: pod.node or placed.get(uid) for uid, pod in pods.items() if uid.startswith(prefix)}
+        return {uid: name for uid, name in nodes.items() if name}
 
     def feasible(self, manifest):
         """The names of the nodes that would take this pod. One row at a time must agree with all at once."""

@@ -61,6 +61,7 @@ class Gang:
         self.tallies: dict[str, Tally] = {}
         self.terms = Terms()
         self._wishes = Counter[Wishes]()
+        self._settled_wishes: set[Wishes] = set()
         self._owners = Counter[str]()
         self._finished_owners = Counter[str]()
         self._successes = Counter[int]()  # By time.
@@ -77,6 +78,10 @@ class Gang:
     @property
     def is_empty(self) -> bool:
         return not (self.live or self.groups or self.failed or self.succeeded)
+
+    @property
+    def has_new_wishes(self) -> bool:
+        return self._wishes.keys() != self._settled_wishes
 
     @property
     def credit(self) -> Counter[str]:
@@ -138,7 +143,7 @@ class Gang:
             self.failed += sign
 
     def settle_terms(self) -> None:
-        group = self.group
+        group, self._settled_wishes = self.group, set(self._wishes)
         wishes = [*([group.wishes] if group else []), *sorted(self._wishes, key=repr)]
         size = group.wishes.size if group else max((each.size for each in wishes), default=0)
         classes = sorted({each.node_class for each in wishes} - {""})

@@ -14,6 +14,7 @@ class Gangs(dict[str, Gang]):
         self.version = 0  # Changes with what any gang asks of nodes.
         self._nodes = nodes
         self._tallied: set[Gang] = set()
+        self._maybe_empty: set[Gang] = set()
 
     def key_of(self, pod: Pod) -> str:
         if pod.gang or not self.adopting:
@@ -35,13 +36,16 @@ class Gangs(dict[str, Gang]):
                 gang.change_standing(uid, record, sign)
                 if not is_same_pod:
                     gang.change_pod(record, sign)
-        if not (old and member and (old.gang, old.wishes) == (member.gang, member.wishes)):
-            for key, wishes in {(each.gang, each.wishes) for each in (old, member) if each}:
-                self._settle(key, terms_too=wishes is not None)
+        if old and not is_same_pod:
+            self._maybe_empty.add(self[old.gang])
+        for record in () if is_same_pod else (old, member):
+            if record and self[record.gang].has_new_wishes:
+                self._settle(self[record.gang])
 
     def change_finished(self, finished: Finished, sign: int) -> None:
-        self._gang(finished.gang).change_finished(finished, sign)
-        self._settle(finished.gang, terms_too=False)
+        gang = self._gang(finished.gang)
+        gang.change_finished(finished, sign)
+        self._maybe_empty.add(gang)
 
     def change_group(self, key: str, group: Group, sign: int) -> None:
         gang = self._gang(group.gang or key)
@@ -52,7 +56,8 @@ class Gangs(dict[str, Gang]):
         if group.gang:
             (self.adopting.add if gang.groups else self.adopting.discard)(gang.key)
             self.version += 1
-        self._settle(gang.key, terms_too=True)
+        self._settle(gang)
+        self._maybe_empty.add(gang)
 
     def tally(self, gang: Gang, topology_key: str) -> Tally:
         """Count the gang's members per domain."""
@@ -63,6 +68,12 @@ class Gangs(dict[str, Gang]):
                 tally.add(row, members, held=False)
         return tally
 
+    def forget_empty(self) -> None:
+        """Not done at once, so that a trial that takes all members away gets the same gang back."""
+        while self._maybe_empty:
+            if (gang := self._maybe_empty.pop()).is_empty:
+                self._tallied.discard(self.pop(gang.key))
+
     def drop_tallies(self) -> None:
         while self._tallied:
             self._tallied.pop().tallies.clear()
@@ -72,12 +83,8 @@ class Gangs(dict[str, Gang]):
             gang = self[key] = Gang(key)
         return gang
 
-    def _settle(self, key: str, *, terms_too: bool) -> None:
-        gang = self._gang(key)
+    def _settle(self, gang: Gang) -> None:
         before = gang.terms
-        if terms_too:
-            gang.settle_terms()
-        if gang.is_empty:
-            self._tallied.discard(self.pop(key))
-        if (gang.terms != before or gang.is_empty) and (before.are_about_nodes or gang.terms.are_about_nodes):
+        gang.settle_terms()
+        if gang.terms != before and (before.are_about_nodes or gang.terms.are_about_nodes):
             self.version += 1

@@ -109,6 +109,7 @@ class Cluster:
         for key, shape in changes.shapes.items():
             if shape is None:
                 self.shapes.pop(key, None)
+        self.gangs.forget_empty()
 
     def put(self, table: str, key: str, record: object) -> None:
         """Put one record, or delete it with None."""

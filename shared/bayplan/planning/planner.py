@@ -44,10 +44,12 @@ class Cycle:
 
 
 @dataclass
-class _Walk(Cycle):
+class _Walk:
     """A cycle in progress."""
 
-    floor: float = -math.inf  # The lowest priority that may be placed.
+    floor: float  # The lowest priority that may be placed.
+    placements: list[Placement] = field(default_factory=list)
+    unfinished: bool = False
     horizon: float = math.inf  # How many pods, ours or not, may be placed before a passed one could lose out.
     ahead: int = 0
     planned: int = 0
@@ -99,14 +101,14 @@ class Planner:
         self._searches = {twins: search for twins, search in self._searches.items() if twins.tickets}
         for search in self._searches.values():
             search.ruled_out -= news.freed
+        if not (self._share and self.cluster.sync):
+            return Cycle()
         busy_at = self.cluster.control.busy_at
-        cycle = _Walk(floor=-math.inf if busy_at is None else busy_at + 1)
-        if self._share and self.cluster.sync:
-            with self.cluster.trial():
-                self._walk(cycle, *self._share)
-            if self._share[0].is_lead:
-                cycle.reports = self._parking.take_reports(now)
-        return cycle
+        walk = _Walk(floor=-math.inf if busy_at is None else busy_at + 1)
+        with self.cluster.trial():
+            self._walk(walk, *self._share)
+        reports = self._parking.take_reports(now) if self._share[0].is_lead else []
+        return Cycle(walk.placements, reports, walk.unfinished)
 
     def _walk(self, walk: _Walk, partition: Partition, placer: Placer) -> None:
         for ticket, twins in self._backlog.walk(walk.done):
