@@ -25,7 +25,7 @@ def positive(text: str) -> int:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.side_by_side", description=__doc__)
     parser.add_argument("--nodes", type=positive, default=5000, help="default: %(default)s")
-    parser.add_argument("--pods", type=positive, help="waiting pods; default: 15000, or 1000 preemptors")
+    parser.add_argument("--pods", type=positive, help="waiting pods; default: the workload's own")
     parser.add_argument("--workers", type=positive, default=2, help="Bayplan's workers; default: %(default)s")
     parser.add_argument("--seed", type=int, default=0, help="decides the sizes of the pods")
     parser.add_argument("--workload", choices=WORKLOADS, default="plain")

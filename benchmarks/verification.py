@@ -49,6 +49,14 @@ def one_per_node(_: Sequence[Manifest], pods: Sequence[Manifest]) -> Iterator[st
     yield from (f"{app} has {count} pods on {node}" for (app, node), count in counts.items() if count > 1)
 
 
+def gangs_whole(_: Sequence[Manifest], pods: Sequence[Manifest]) -> Iterator[str]:
+    marks = (pod["metadata"]["annotations"] for pod in pods if pod["spec"].get("nodeName"))
+    bound = Counter((each["bayplan.dev/gang-name"], int(each["bayplan.dev/gang-size"])) for each in marks)
+    yield from (
+        f"gang {name} has {count} of {size} pods" for (name, size), count in bound.items() if count != size
+    )
+
+
 def requests(pod: Manifest) -> Counter[str]:
     """In thousandths. The workloads have no init containers and no overhead."""
     total = _thousandths({"pods": "1"})

@@ -11,6 +11,7 @@ from benchmarks.verification import (
     Manifest,
     all_bound,
     even_over_zones,
+    gangs_whole,
     none_overcommitted,
     one_per_node,
 )
@@ -66,6 +67,22 @@ def _groups(constrain: Callable[[Manifest], Manifest]) -> Callable[[int, int, ra
     return generate
 
 
+def _gangs(size: int) -> Callable[[int, int, random.Random], Cluster]:
+    """The plain workload, cut into gangs. kube-scheduler ignores that, and binds the pods one by one."""
+
+    def generate(nodes: int, pods: int, rng: random.Random) -> Cluster:
+        cluster = _groups(lambda _: {})(nodes, pods, rng)
+        for index, pod in enumerate(cluster.pods):
+            members = min(size, pods - index // size * size)
+            pod["metadata"]["annotations"] = {
+                "bayplan.dev/gang-name": f"gang-{index // size}",
+                "bayplan.dev/gang-size": str(members),
+            }
+        return cluster
+
+    return generate
+
+
 def _spread(selector: Manifest) -> Manifest:
     even = {
         "maxSkew": 1,
@@ -101,4 +118,8 @@ WORKLOADS = {
     "spread": Workload(_groups(_spread), (*_ALWAYS, even_over_zones)),
     "anti-affinity": Workload(_groups(_apart), (*_ALWAYS, one_per_node)),
     "preemption": Workload(_preemption, _ALWAYS, pods=1000),
+    **{
+        f"gangs-{size}": Workload(_gangs(size), (*_ALWAYS, gangs_whole), pods=10_000)
+        for size in (20, 500, 10_000)
+    },
 }

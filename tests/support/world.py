@@ -85,13 +85,21 @@ class World:
     def decide(self, table, key, record):
         self._append(Changes(**{table: {key: record}}))
 
+    def catch_up(self, worker):
+        for changes in self.log[self._positions[worker] :]:
+            self.planners[worker].apply(through_json(changes))
+        self._positions[worker] = len(self.log)
+
+    def forget_log(self):
+        """Keep a long run's memory flat."""
+        for worker in range(len(self.planners)):
+            self.catch_up(worker)
+        self.log, self._positions = [], [0] * len(self.planners)
+
     def plan(self, worker):
         """Catch one worker up and return its next cycle."""
-        planner = self.planners[worker]
-        for changes in self.log[self._positions[worker] :]:
-            planner.apply(through_json(changes))
-        self._positions[worker] = len(self.log)
-        return planner.cycle(self.now)
+        self.catch_up(worker)
+        return self.planners[worker].cycle(self.now)
 
     def judge(self, cycle):
         outcome = recheck(self.fits, cycle.placements, self.now, self.decide)

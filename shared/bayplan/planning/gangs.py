@@ -120,8 +120,8 @@ class GangAttempt:
         """`diagnosis` is None exactly if the gang cannot be tried at all."""
         if diagnosis is None:
             return self._park_untried()
-        unit, now, cluster = self._units[0], self._now, self._cluster
-        alarm, wants_turn = turn_watch(self._fits, unit, now, is_overtaken=is_overtaken)
+        (unit, bounds), now, cluster = self._bounded[0], self._now, self._cluster
+        alarm, wants_turn = turn_watch(cluster, unit, lambda: bounds, now, is_overtaken=is_overtaken)
         timeout, note = timeout_at(unit), held_note(self._fits, unit, self._own)
         if len(unit.pods) > MAX_PREEMPTING and any(level < unit.rank[0] for level, _ in cluster.levels):
             note += f" A gang of over {MAX_PREEMPTING} pods does not preempt."

@@ -5,6 +5,7 @@ The pod's own hold must not be in the state.
 
 from collections import defaultdict
 from collections.abc import Set
+from functools import cache, partial
 
 import numpy as np
 
@@ -88,5 +89,6 @@ def explain(uid: str, preemptor: Preemptor, hold: Hold | None, *, is_overtaken: 
         return bool(found or again.unfinished or not again.victims.blocking <= blocking)
 
     park = Park(wait, cures, tallies, blocking, local, makes_room)
-    park.alarm, park.wants_turn = turn_watch(fits, unit, now, is_overtaken=is_overtaken)
+    bounds = cache(partial(Bounds, fits, unit))
+    park.alarm, park.wants_turn = turn_watch(fits.cluster, unit, bounds, now, is_overtaken=is_overtaken)
     return park

@@ -6,8 +6,8 @@ one has a turn at a time. A turn that lapses is followed by a rest as long, in w
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable
-from functools import cache, partial
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -110,10 +110,11 @@ def review_turn(
     return replacing(own, [])
 
 
-def turn_watch(fits: Fits, unit: Unit, now: float, *, is_overtaken: bool) -> tuple[float, WantsTurn | None]:
+def turn_watch(
+    cluster: Cluster, unit: Unit, bounds: Callable[[], Bounds], now: float, *, is_overtaken: bool
+) -> tuple[float, WantsTurn | None]:
     """For a unit that is about to be parked: when to wake it, and how to tell that it could have a turn."""
-    cluster, due_at = fits.cluster, _due_at(fits.cluster, unit, now, is_overtaken)
-    bounds = cache(partial(Bounds, fits, unit))
+    due_at = _due_at(cluster, unit, now, is_overtaken)
 
     def wants_turn(later: float, is_overtaken: bool) -> bool:
         return later >= _due_at(cluster, unit, later, is_overtaken) and _is_open(cluster, unit, bounds())
