@@ -260,6 +260,12 @@ class Cluster:
             del self.held[unit]
             self.news.changes.add(Change.TURNS)
 
+    def _put_turn(self, table: str, unit: str, turn: Turn | None) -> None:
+        old = self.turns.get(unit)
+        self._put_plain(table, unit, turn)
+        if turn and (not old or turn.starts > old.starts or turn.rank < old.rank):
+            self.news.freed.update(self.held.get(unit, {}).values())  # More pods may borrow its room.
+
     def _put_group(self, table: str, key: str, group: Group | None) -> None:
         old = self.groups.get(key)
         self._put_plain(table, key, group)
@@ -419,6 +425,7 @@ _PUT: dict[str, Callable[[Cluster, str, str, Any], None]] = {
     "sync": Cluster._put_sync,
     "assumed": Cluster._put_promise,
     "holds": Cluster._put_promise,
+    "turns": Cluster._put_turn,
     "evictions": Cluster._put_eviction,
     "backoffs": Cluster._put_backoff,
     "control": Cluster._put_control,

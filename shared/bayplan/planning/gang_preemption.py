@@ -16,6 +16,7 @@ from bayplan.planning.search import Search
 from bayplan.planning.units import Unit
 
 MAX_PREEMPTING = 2048  # Pods in the unit. More would keep the binder from its Lease.
+_BELOW_ALL = -(2**31)
 _MAX_WEIGHED = 100_000  # Pods, as victims.
 
 
@@ -54,12 +55,11 @@ class GangPreemptor:
 
     def _domains(self, most: Relief) -> Iterator[Ints | None]:
         """Those come first in which the least important victims could do, and then those with most room."""
-        priorities = sorted(
-            {level for level, _ in self._cluster.levels if most.below is not None and level < most.below}
-        )
-        free = sum(self._bounds.copies(most._replace(below=priorities[0])))
+        levels = (level for level, _ in self._cluster.levels if most.below is not None and level < most.below)
+        thresholds = [_BELOW_ALL, *sorted({level + 1 for level in levels})]
+        free = sum(self._bounds.copies(most._replace(below=_BELOW_ALL)))
         tried: set[bytes] = set()
-        for below in (priorities[0], *(priority + 1 for priority in priorities)):
+        for below in thresholds:
             domains = list(self._bounds.domains(most._replace(below=below)))
             required = [rows for rows in domains if rows is not None]
             if not (self._unit.gang and self._unit.gang.terms.preferred):

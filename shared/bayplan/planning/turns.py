@@ -45,6 +45,11 @@ def ends_at(pod: Pod, now: float) -> int | None:
     return UNKNOWN if pod.mortal else None
 
 
+def _gang_key(cluster: Cluster, unit: str) -> str:
+    member = cluster.gangs.members.get(unit)
+    return member.gang if member else unit
+
+
 def _is_ender(cluster: Cluster, uid: str, spared_gang: str, now: float) -> bool:
     """A gang cannot wait for its own members to end."""
     pod = cluster.pods.get(uid)
@@ -100,7 +105,7 @@ def review_turn(
     due = [unit for unit in units if now >= _due_at(cluster, unit, now, is_overtaken)]
     bounded = [(unit, Bounds(placer.fits, unit)) for unit in due]
     for unit, bounds in bounded if any(hold.purpose == "turn" for hold in own.values()) else ():
-        ends = partial(_is_ender, cluster, spared_gang=unit.key, now=now)
+        ends = partial(_is_ender, cluster, spared_gang=_gang_key(cluster, unit.key), now=now)
         if seating_once_gone(Search(placer, unit, bounds), own, ends, now):
             return []
     for unit, bounds in bounded:
@@ -156,8 +161,12 @@ def _plan_turn(placer: Placer, unit: Unit, bounds: Bounds, own: Iterable[str], n
 def _soonest_seating(placer: Placer, unit: Unit, bounds: Bounds, now: float) -> Seating | None:
     """Wait for as few of the first pods to end as the bounds allow, and for more if placement fails."""
     cluster = placer.fits.cluster
-    rows = np.flatnonzero(np.any(bounds.copies(_ONCE_ALL_HAVE_ENDED), axis=0) & bounds.usable())
-    enders = enders_on(cluster, rows.tolist(), unit.key, now)
+    rows = set(np.flatnonzero(np.any(bounds.copies(_ONCE_ALL_HAVE_ENDED), axis=0) & bounds.usable()).tolist())
+    # A turn on a nominated node would stand in the way of a pod whose victims are leaving already.
+    rows -= {
+        cluster.nodes.rows.get(hold.node) for hold in cluster.holds.values() if hold.purpose == "nomination"
+    }
+    enders = enders_on(cluster, rows, _gang_key(cluster, unit.key), now)
     on_row = np.array([ender.row for ender in enders], np.int64)
     requests = [cluster.shapes[cluster.pods[ender.uid].shape].requests for ender in enders]
     names = {name for need in bounds.needs for name in need.fit.requests}
@@ -189,7 +198,9 @@ def expected_start(cluster: Cluster, key: str, now: float) -> tuple[int, bool]:
     offered, requested = cluster.nodes.allocatable, cluster.usage.requested
     for row in set(held.values()):
         excess = {name: int(requested.read(name)[row] - offered.read(name)[row]) for name in names}
-        for ender in enders_on(cluster, [row], key, now) if max(excess.values()) > 0 else ():
+        for ender in (
+            enders_on(cluster, [row], _gang_key(cluster, key), now) if max(excess.values()) > 0 else ()
+        ):
             requests = cluster.shapes[cluster.pods[ender.uid].shape].requests
             if any(excess.get(name, 0) > 0 for name in requests):
                 excess = {name: amount - requests.get(name, 0) for name, amount in excess.items()}
