@@ -28,7 +28,7 @@ def compare_scores(plane, api, seed, findings):
     cluster, probes = _scenario(seed)
     stage, answers = Stage(api), {}
     stage.put_up(cluster)
-    world = World(*stage.objects(), scheduler_names=frozenset({SCHEDULER}))
+    world = World(*stage.objects(), scheduler_names=frozenset({SCHEDULER}), pack_gpus=False)
     with reference.placing(plane) as log:
         for probe in probes:
             stage.put_up([probe])

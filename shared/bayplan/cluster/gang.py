@@ -8,18 +8,26 @@ from msgspec import Struct
 
 from bayplan.cluster.neighbours import Tally
 from bayplan.cluster.nodes import POOL_KEY
+from bayplan.cluster.seat import Seat
 from bayplan.model.facts import Pod, Wait
 from bayplan.model.groups import ALONE, BY_NAME, BY_OWNER, Finished, Group, Wishes, dialect_of, gang_name
 from bayplan.model.selectors import NodeTerm
 
 Key = TypeVar("Key", bound=Hashable)
+Standing = Literal["waiting", "assumed", "bound", "absent"]
+
+
+def standing_of(pod: Pod, seat: Seat | None) -> Standing:
+    if seat is None or seat.held:
+        return "absent" if pod.gated else "waiting"
+    return "absent" if seat.leaving else "bound" if pod.node else "assumed"
 
 
 class Member(Struct, frozen=True, gc=False):
     gang: str
     pod: Pod
     wishes: Wishes | None
-    standing: Literal["waiting", "assumed", "bound", "absent"]  # Absent: gated, or leaving.
+    standing: Standing
     row: int | None  # Where it is, or where room is held for it.
 
 

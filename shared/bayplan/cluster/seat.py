@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from bayplan.model.facts import ClaimReference
+from bayplan.model.decisions import Assumption, Hold
+from bayplan.model.facts import ClaimReference, Pod
 from bayplan.model.shape import Shape
 
 
@@ -21,3 +22,27 @@ class Seat(Struct, frozen=True, gc=False):
     promised_volumes: tuple[tuple[str, str], ...] = ()
     held: bool = False  # The pod is not there yet; the room is only set aside.
     unit: str = ""  # For which it is held, unless that is a lone pod's nomination.
+
+
+def taken_seat(pod: Pod, shape: Shape, assumption: Assumption | None, is_evicted: bool) -> Seat:
+    """The seat of a pod that is bound, or else assumed."""
+    node, volumes = (assumption.node, assumption.volumes) if assumption and not pod.node else (pod.node, ())
+    terminating = pod.deleted > 0
+    leaving = terminating or is_evicted
+    return Seat(
+        node,
+        shape,
+        pod.namespace,
+        pod.labels,
+        pod.priority,
+        pod.volumes,
+        terminating,
+        leaving,
+        leaving or pod.mortal,
+        volumes,
+    )
+
+
+def held_seat(pod: Pod, shape: Shape, hold: Hold) -> Seat:
+    traits = (pod.namespace, pod.labels, pod.priority, pod.volumes, False)
+    return Seat(hold.node, shape, *traits, promised_volumes=hold.volumes, held=True, unit=hold.unit)

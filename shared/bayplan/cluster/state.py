@@ -7,18 +7,19 @@ A pod occupies the node it is bound to, else the one it is assumed on, else the 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from sys import intern
-from typing import Any, Final, TypeVar
+from typing import Any, TypeVar
 
 from bayplan.cluster.budgets import Budgets
 from bayplan.cluster.devices import Devices
-from bayplan.cluster.gang import Member
+from bayplan.cluster.gang import Member, standing_of
 from bayplan.cluster.gangs import Gangs
 from bayplan.cluster.levels import Levels
 from bayplan.cluster.neighbours import Neighbours
 from bayplan.cluster.news import SPARED, Change, News
 from bayplan.cluster.nodes import ImageIndex, NodeTable
 from bayplan.cluster.read_labels import ReadLabels, keys_read_by
-from bayplan.cluster.seat import Seat
+from bayplan.cluster.seat import Seat, held_seat, taken_seat
+from bayplan.cluster.shapes import Shapes
 from bayplan.cluster.storage import Storage
 from bayplan.cluster.usage import Usage
 from bayplan.model.changes import Changes
@@ -27,26 +28,12 @@ from bayplan.model.errors import BrokenRecordsError
 from bayplan.model.facts import Budget, Namespace, Node, Pod, PodSet, Sync
 from bayplan.model.groups import Finished, Group, GroupStatus
 from bayplan.model.selectors import SelectorIndex
-from bayplan.model.shape import Shape, shape_id
+from bayplan.model.shape import Shape
 
 MAX_MEMOS = 1024
 MAX_TALLIES = 512
 
 T = TypeVar("T")
-
-
-class Shapes(dict[str, Shape]):
-    """The logged shapes. Those of stand-ins are only lent, until the news is next taken."""
-
-    def __init__(self) -> None:
-        self.lent: dict[str, Shape] = {}
-
-    def __missing__(self, key: str) -> Shape:
-        return self.lent[key]
-
-    def lend(self, shape: Shape) -> str:
-        self.lent[key := shape_id(shape)] = shape
-        return key
 
 
 class Trial:
@@ -179,18 +166,14 @@ class Cluster:
         return news
 
     def seat(self, uid: str) -> Seat | None:
-        if (pod := self.pods.get(uid)) is None:
-            hold = self.holds.get(uid)
-            return _held(hold, hold.stand_in.pod, hold.stand_in.shape) if hold and hold.stand_in else None
-        node = pod.node
-        volumes: tuple[tuple[str, str], ...] = ()
-        if not node:
-            if not (assumption := self.assumed.get(uid)):
-                return _held(hold, pod, self.shapes[pod.shape]) if (hold := self.holds.get(uid)) else None
-            node, volumes = assumption.node, assumption.volumes
-        leaving = pod.deleted > 0 or uid in self.evictions
-        traits = (pod.namespace, pod.labels, pod.priority, pod.volumes, pod.deleted > 0)
-        return Seat(node, self.shapes[pod.shape], *traits, leaving, leaving or pod.mortal, volumes)
+        pod = self.pods.get(uid)
+        if pod and (pod.node or uid in self.assumed):
+            return taken_seat(pod, self.shapes[pod.shape], self.assumed.get(uid), uid in self.evictions)
+        if not (hold := self.holds.get(uid)):
+            return None
+        if hold.stand_in:
+            return held_seat(hold.stand_in.pod, hold.stand_in.shape, hold)
+        return held_seat(pod, self.shapes[pod.shape], hold) if pod else None
 
     def _put_plain(self, table: str, key: str, record: object) -> None:
         if record is None:
@@ -225,12 +208,8 @@ class Cluster:
     def _follow_member(self, uid: str, seat: Seat | None) -> None:
         member, pod = None, self.pods.get(uid)
         if pod and (key := self.gangs.key_of(pod)):
-            row, wishes = self.nodes.rows[seat.node] if seat else None, self.shapes[pod.shape].wishes
-            if seat is None or seat.held:
-                member = Member(key, pod, wishes, "absent" if pod.gated else "waiting", row)
-            else:
-                standing: Final = "absent" if seat.leaving else "bound" if pod.node else "assumed"
-                member = Member(key, pod, wishes, standing, row)
+            row = self.nodes.rows[seat.node] if seat else None
+            member = Member(key, pod, self.shapes[pod.shape].wishes, standing_of(pod, seat), row)
             self.news.gangs.add(key)
         if old := self.gangs.members.get(uid):
             self.news.gangs.add(old.gang)
@@ -390,11 +369,6 @@ class Cluster:
         self.neighbours.drop_tallies()
         self.gangs.drop_tallies()
         self._revise(Change.NODES)
-
-
-def _held(hold: Hold, pod: Pod, shape: Shape) -> Seat:
-    traits = (pod.namespace, pod.labels, pod.priority, pod.volumes, False)
-    return Seat(hold.node, shape, *traits, promised_volumes=hold.volumes, held=True, unit=hold.unit)
 
 
 def _put_indexed(part: Storage | Devices, table: str, key: str, record: object) -> None:
