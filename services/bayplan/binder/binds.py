@@ -1,60 +1,32 @@
-"""Binds: assumed pods on their way to the API server.
+"""Binds: each assumed pod is logged, prepared, let through its gang's gate and sent, or gives up its node.
 
-Once a binding may have reached the server it is resent to the same node until the pod shows bound or gone.
-Its room is released only if every attempt was definitely refused, and never by a timer.
+Its room is released only if no binding can have reached the API server, and never by a timer.
 """
 
 import asyncio
 import itertools
-import logging
-import time
 from collections import deque
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from functools import partial
 
-from bayplan.binder.backoff import Backoffs, backoff_seconds
+from bayplan.binder.backoff import Backoffs
+from bayplan.binder.bind import Bind
+from bayplan.binder.gates import Gates
 from bayplan.binder.journal import Journal
 from bayplan.binder.preparation import Preparation
 from bayplan.binder.reporter import Reporter
-from bayplan.kube import writes
-from bayplan.kube.client import KubeClient, NotSentError
+from bayplan.binder.window import Window
+from bayplan.kube.client import KubeClient
 from bayplan.kube.lease import Lease
+from bayplan.kube.writes import WRITE_TIMEOUT
 from bayplan.model.decisions import Assumption
 from bayplan.model.errors import BayplanError
-from bayplan.model.facts import Pod, Wait
-from bayplan.planning.holds import without
+from bayplan.model.facts import Wait
 from bayplan.planning.progress import is_whole, pool_of
-from bayplan.runtime import metrics
 from bayplan.runtime.background import Background
 from bayplan.runtime.service import race
 
-log = logging.getLogger(__name__)
-
-SENDERS = 128  # The API server and etcd spend less per binding when many arrive together.
-MIN_WINDOW = 256
-_FEW = 8  # With no more binds than this under way, the API server has time for reports.
-_MAX_PAUSE = 0.02
 _MAX_REFUSED_GANGS = 4096
-
-
-@dataclass(slots=True)
-class _Bind:
-    uid: str
-    pod: Pod
-    assumption: Assumption
-    may_have_landed: bool
-    gang: str = ""
-    pool: str = ""
-    failures: int = 0
-    succeeded: bool = False
-    error: str = ""  # Why its preparation failed.
-
-
-@dataclass(slots=True)
-class _Gate:
-    """The members of a gang wait here until all of them are prepared."""
-
-    binds: list[_Bind] = field(default_factory=list)
-    preparing: set[str] = field(default_factory=set)
 
 
 class Binds:
@@ -67,26 +39,17 @@ class Binds:
         backoffs: Backoffs,
         preparation: Preparation,
     ) -> None:
-        self._client = client
-        self._lease = lease
+        self.window = Window(client, lease, self._refused)
         self._journal = journal
         self._reporter = reporter
         self._backoffs = backoffs
         self._preparation = preparation
         self._slow_work = Background()
-        self._live: dict[str, _Bind] = {}
-        self._gates: dict[str, _Gate] = {}
+        self._live: dict[str, Bind] = {}
+        self._gates = Gates()
         # Their bindings are rehearsed from now on, so that a rollback does not begin the same trouble again.
         self._refused_gangs: deque[str] = deque(maxlen=_MAX_REFUSED_GANGS)
-        self._queue: asyncio.PriorityQueue[tuple[int, int, _Bind]] = asyncio.PriorityQueue()
-        self._queued_at: dict[int, int] = {}  # How many binds of each priority are queued.
-        self._unfinished = 0
-        self._order = itertools.count()
-        self._recent: deque[float] = deque()
-
-    @property
-    def busy(self) -> bool:
-        return self._unfinished > _FEW
+        self._releases = itertools.count()
 
     @property
     def in_doubt(self) -> bool:
@@ -94,7 +57,11 @@ class Binds:
             b.may_have_landed and not b.succeeded for b in self._live.values()
         )
 
-    def start(self, uids: list[str], *, inherited: bool = False) -> None:
+    async def run(self) -> None:
+        await race(self.window.run(), self._slow_work.run())
+
+    def start(self, uids: Iterable[str], *, inherited: bool = False) -> None:
+        """Call it as soon as they are assumed: they count for their gangs, so the gates must know them."""
         cluster, binds = self._journal.cluster, []
         for uid in uids:
             if (
@@ -102,22 +69,12 @@ class Binds:
                 and (pod := cluster.pods.get(uid))
                 and uid not in self._live
             ):
-                bind = self._live[uid] = _Bind(uid, pod, assumption, may_have_landed=inherited)
+                bind = self._live[uid] = Bind(uid, pod, assumption, may_have_landed=inherited)
                 if gang := cluster.gangs.of(pod):
                     bind.gang, bind.pool = "" if is_whole(gang) else gang.key, pool_of(cluster, gang)
+                    self._gates.wait_for(bind)
                 binds.append(bind)
-        refused = {bind.gang for bind in binds}.intersection(self._refused_gangs) if not inherited else set()
-        slow = {b.uid for b in binds if b.assumption.volumes or b.assumption.devices or b.gang in refused}
-        for bind in binds:
-            if bind.gang and bind.uid in slow:
-                self._gates.setdefault(bind.gang, _Gate()).preparing.add(bind.uid)
-        for bind in binds:
-            if gate := self._gates.get(bind.gang):
-                gate.binds.append(bind)
-            if bind.uid in slow:
-                self._slow_work.start(bind.uid, self._prepare(bind, rehearse=bind.gang in refused))
-            elif not gate:
-                self._enqueue(bind)
+        self._journal.once_logged(partial(self._begin, binds))
 
     def release_devices(self, uid: str, claims: list[str]) -> None:
         """Free the claims of a waiting pod that are allocated where it cannot run."""
@@ -126,149 +83,87 @@ class Binds:
 
     def finish(self, uid: str, assumption: Assumption) -> None:
         """Retire the assumption of a pod that is bound or gone."""
-        if bind := self._live.pop(uid, None):
-            self._pass_gate(bind)
+        if bind := self._live.get(uid):
+            self._end(bind)
         if assumption.devices and uid not in self._journal.cluster.pods:
             self._slow_work.start(uid, self._abandon(uid, assumption, was_writing=uid in self._slow_work))
         else:
             self._slow_work.cancel(uid)
             self._journal.decide_lazily("assumed", uid, None)
 
-    def busy_at(self, was_busy_at: int | None) -> int | None:
-        """Return the highest priority that has about a second of binds queued at or above it."""
-        a_second_ago = time.monotonic() - 1
-        while self._recent and self._recent[0] < a_second_ago:
-            self._recent.popleft()
-        window = max(len(self._recent), MIN_WINDOW)
-        limit, ahead = window if was_busy_at is None else window // 2, 0
-        for priority in sorted(self._queued_at, reverse=True):
-            ahead += self._queued_at[priority]
-            if ahead > limit:
-                return priority
-        return None
+    def _begin(self, binds: list[Bind]) -> None:
+        refused = {bind.gang for bind in binds}.intersection(self._refused_gangs)
+        for bind in binds:
+            if bind.is_over:
+                continue
+            rehearse = bind.gang in refused and not bind.may_have_landed
+            if rehearse or bind.assumption.volumes or bind.assumption.devices:
+                self._slow_work.start(bind.uid, self._prepare(bind, rehearse=rehearse))
+            else:
+                self._pass_on(bind)
 
-    async def run(self) -> None:
-        await race(self._pace(), self._slow_work.run(), *(self._send_forever() for _ in range(SENDERS)))
-
-    async def drain(self) -> None:
-        await self._queue.join()
-
-    async def _pace(self) -> None:
-        """While every sender waits for a reply, take replies in batches.
-
-        The pause blocks on purpose. A process that is woken for each reply, and a server that gets requests
-        one by one, spend about a tenth more. It is a small part of a round trip, less the time just worked.
-        """
-        while True:
-            began = time.monotonic()
-            await asyncio.sleep(0.002 if self._unfinished > SENDERS else 0.1)
-            if self._unfinished > SENDERS:
-                round_trip = SENDERS / max(len(self._recent), 1)
-                time.sleep(max(min(round_trip / 8, _MAX_PAUSE) - (time.monotonic() - began), 0))
-
-    async def _prepare(self, bind: _Bind, *, rehearse: bool) -> None:
+    async def _prepare(self, bind: Bind, *, rehearse: bool) -> None:
         try:
             if rehearse:
-                await self._preparation.rehearse(bind.uid, bind.pod, bind.assumption.node)
+                await self._preparation.rehearse(bind)
             if bind.assumption.volumes or bind.assumption.devices:
-                await self._preparation.prepare(bind.uid, bind.pod, bind.assumption, bind.may_have_landed)
+                await self._preparation.prepare(bind, partial(self._is_short, bind.gang))
         except BayplanError as error:
             # No binder can have sent a binding: the claims were never all ready, or are of no use here.
-            bind.error = str(error)
-            self._reporter.show(bind.uid, Wait("SchedulerError", bind.error))
-        if bind.gang:
-            self._pass_gate(bind)
-        elif bind.error:
-            await self._release([bind])
+            self._reporter.show(bind.uid, Wait("SchedulerError", str(error)))
+            await self._release([bind], str(error))
         else:
-            self._enqueue(bind)
+            self._pass_on(bind)
 
-    def _pass_gate(self, bind: _Bind) -> None:
+    def _pass_on(self, bind: Bind) -> None:
+        if bind.gang:
+            self._settle(bind)
+        else:
+            self.window.enqueue(bind)
+
+    def _settle(self, bind: Bind) -> None:
         """Once the last is through, all bind. If too few are left for that, all give up their nodes."""
-        if not (gate := self._gates.get(bind.gang)):
-            return
-        gate.preparing.discard(bind.uid)
-        if gate.preparing:
-            return
-        cluster = self._journal.cluster
-        binds = [each for each in self._gates.pop(bind.gang).binds if self._live.get(each.uid) is each]
-        with without(cluster, "assumed", (each.uid for each in binds if each.error)):
-            is_short = bind.gang in cluster.gangs and cluster.gangs[bind.gang].is_short
-        giving_up = []
-        for each in binds:
-            if each.error or (is_short and not each.may_have_landed):
+        ready, giving_up = self._gates.settle(bind), []
+        is_short = bool(ready) and self._is_short(bind.gang)
+        for each in ready:
+            if is_short and not each.may_have_landed:
+                self._gates.wait_for(each)  # It counts until it is released, which must not let others in.
                 giving_up.append(each)
             else:
-                self._enqueue(each)
+                self.window.enqueue(each)
         if giving_up:
-            self._slow_work.start(f"{bind.gang}#{next(self._order)}", self._release(giving_up))
+            self._slow_work.start(f"{bind.gang}#{next(self._releases)}", self._release(giving_up))
+
+    def _is_short(self, key: str) -> bool:
+        gang = self._journal.cluster.gangs.get(key)
+        return gang is not None and gang.is_short
+
+    def _refused(self, bind: Bind, cause: str) -> None:
+        self._reporter.show(bind.uid, Wait("SchedulerError", f"binding rejected: {cause}"))
+        if bind.gang and bind.gang not in self._refused_gangs:
+            self._refused_gangs.append(bind.gang)
+        if not bind.may_have_landed:
+            self._slow_work.start(bind.uid, self._release([bind], cause))
 
     async def _abandon(self, uid: str, assumption: Assumption, was_writing: bool) -> None:
         """Its claims may be allocated before the log shows it, so keep the devices until that is undone."""
         if was_writing:
-            await asyncio.sleep(writes.WRITE_TIMEOUT)
+            await asyncio.sleep(WRITE_TIMEOUT)
         await self._preparation.release_devices(uid, [claim for claim, _ in assumption.devices])
         self._journal.decide("assumed", uid, None)
 
-    async def _release(self, binds: list[_Bind]) -> None:
+    async def _release(self, binds: list[Bind], error: str = "") -> None:
         for bind in binds:
             await self._preparation.release_devices(bind.uid, [claim for claim, _ in bind.assumption.devices])
         for bind in binds:
-            if self._live.get(bind.uid) is bind:
-                del self._live[bind.uid]
+            if not bind.is_over:
                 self._journal.decide("assumed", bind.uid, None)
-                if bind.error:
-                    self._backoffs.start(bind.uid, bind.error)
+                if error:
+                    self._backoffs.start(bind.uid, error)
+                self._end(bind)
 
-    def _enqueue(self, bind: _Bind) -> None:
-        priority = bind.pod.priority
-        self._queued_at[priority] = self._queued_at.get(priority, 0) + 1
-        self._unfinished += 1
-        self._queue.put_nowait((-priority, next(self._order), bind))
-
-    async def _send_forever(self) -> None:
-        while True:
-            *_, bind = await self._queue.get()
-            self._queued_at[bind.pod.priority] -= 1
-            if not self._queued_at[bind.pod.priority]:
-                del self._queued_at[bind.pod.priority]
-            # While the server as a whole is in trouble the sender stays with this bind. The queue then
-            # fills up, and workers stop planning.
-            while self._live.get(bind.uid) is bind and (pause := await self._send(bind)):
-                await asyncio.sleep(pause)
-            self._unfinished -= 1
-            self._queue.task_done()
-
-    async def _send(self, bind: _Bind) -> float:
-        """Make one attempt. Return the seconds after which to repeat it, or 0 to move on."""
-        await self._lease.until_trusted()
-        earlier_doubt, bind.may_have_landed = bind.may_have_landed, True
-        try:
-            reply = await writes.bind(self._client, bind.uid, bind.pod, bind.assumption.node, bind.pool)
-        except BayplanError as error:
-            bind.may_have_landed = earlier_doubt or not isinstance(error, NotSentError)
-            return self._failed(bind, str(error))
-        if reply.ok:
-            bind.succeeded = True
-            self._recent.append(time.monotonic())
-            return 0
-        bind.may_have_landed = earlier_doubt or not writes.leaves_pod_unbound(reply)
-        pause = self._failed(bind, reply.message)
-        if reply.turned_away:
-            return max(pause, reply.retry_after)
-        if self._live.get(bind.uid) is bind:
-            self._reporter.show(bind.uid, Wait("SchedulerError", f"binding rejected: {reply.message}"))
-            if bind.gang and bind.gang not in self._refused_gangs:
-                self._refused_gangs.append(bind.gang)
-            if bind.may_have_landed:
-                asyncio.get_running_loop().call_later(pause, self._enqueue, bind)
-            else:
-                bind.error = reply.message
-                self._slow_work.start(bind.uid, self._release([bind]))
-        return 0
-
-    def _failed(self, bind: _Bind, cause: str) -> float:
-        bind.failures += 1
-        metrics.FAILED_WRITES.labels("binding").inc()
-        log.warning("a binding failed", extra={"pod": bind.pod.full_name, "cause": cause})
-        return backoff_seconds(bind.failures)
+    def _end(self, bind: Bind) -> None:
+        del self._live[bind.uid]
+        bind.is_over = True
+        if bind.gang:
+            self._settle(bind)

@@ -49,7 +49,7 @@ class Judge:
             [*gone, *cluster.assumed, *(uid for uid, hold in cluster.holds.items() if not hold.stand_in)]
         )
         if inherit:
-            self._journal.once_logged(partial(self._binds.start, list(cluster.assumed), inherited=True))
+            self._binds.start(cluster.assumed, inherited=True)
             self._carry_out(cluster.holds, cluster.evictions)
 
     def rebuild_holds(self) -> None:
@@ -82,7 +82,7 @@ class Judge:
         for uid in (*made.assumed, *(uid for uid in made.holds if nomination(cluster, uid))):
             self._reporter.forget(uid)
         if made.assumed:
-            self._journal.once_logged(partial(self._binds.start, list(made.assumed)))
+            self._binds.start(made.assumed)
         self._carry_out(made.holds, made.table("evictions"))
         for report in plan.reports:
             self._pass_on(report)
@@ -105,6 +105,7 @@ class Judge:
                 self._binds.finish(uid, assumption)
                 if pod and pod.node == assumption.node:
                     metrics.PODS_BOUND.inc()
+                    self._rollback.notice(cluster.gangs.key_of(pod))
                     note = f"Successfully assigned {pod.full_name} to {pod.node}"
                     self._reporter.event(uid, pod, "Normal", "Scheduled", "Binding", note)
 

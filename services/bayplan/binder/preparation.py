@@ -7,8 +7,10 @@ devices, goes once the pod is bound, and by then the facts must have taken its p
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from functools import partial
 
+from bayplan.binder.bind import Bind
 from bayplan.binder.journal import Journal
 from bayplan.binder.slow_calls import SlowCalls
 from bayplan.kube import claim_writes, writes
@@ -31,28 +33,33 @@ class Preparation:
         self._calls = calls
         self._journal = journal
 
-    async def prepare(self, uid: str, pod: Pod, assumption: Assumption, inherited: bool) -> None:
+    async def prepare(self, bind: Bind, is_in_vain: Callable[[], bool]) -> None:
         """Raises `BayplanError` if the pod must give up its node."""
+        uid, pod, assumption = bind.uid, bind.pod, bind.assumption
         began = written = time.monotonic()
-        if not inherited or self._missing(uid, assumption):
+        if not bind.may_have_landed or self._missing(uid, assumption):
             await self._write(uid, pod, assumption, again=False)
         while missing := self._missing(uid, assumption):
             waited = time.monotonic() - began
             if waited > DEADLINE_SECONDS:
                 raise ClaimLostError(f"{missing} was not ready after {DEADLINE_SECONDS} s")
+            if is_in_vain():
+                raise ClaimLostError(f"its gang lost a member before {missing} was ready")
             await asyncio.sleep(min(0.005 + waited / 4, 1))
             if time.monotonic() - written > max(_CHECK_SECONDS, waited / 10):
                 await self._write(uid, pod, assumption, again=True)  # Notices a provisioner that gave up.
                 written = time.monotonic()
         self._check_volumes_reach(assumption)
 
-    async def rehearse(self, uid: str, pod: Pod, node: str) -> None:
+    async def rehearse(self, bind: Bind) -> None:
         """Raises `BayplanError` if the API server would refuse the binding."""
 
         async def dry_run() -> None:
-            reply = await writes.bind(self._calls.client, uid, pod, node, dry_run=True)
+            reply = await writes.bind(
+                self._calls.client, bind.uid, bind.pod, bind.assumption.node, bind.pool, dry_run=True
+            )
             if reply.transient:
-                raise ApiError(f"the binding of {pod.full_name}", reply)
+                raise ApiError(f"the binding of {bind.pod.full_name}", reply)
             if not reply.ok:
                 raise BayplanError(f"binding rejected: {reply.message}")
 

@@ -33,8 +33,12 @@ class Rollback:
 
     def watch(self, gangs: Iterable[str]) -> None:
         """These gangs begin to bind."""
-        for key in gangs:
-            self._starting.setdefault(key, None)
+        self._starting.update(dict.fromkeys(gangs))
+
+    def notice(self, key: str) -> None:
+        """A member shows bound. By the next check its gang may have been whole and have lost one again."""
+        if key in self._starting and is_whole(self._journal.cluster.gangs[key]):
+            del self._starting[key]
 
     def take_over(self) -> None:
         cluster = self._journal.cluster
@@ -42,7 +46,10 @@ class Rollback:
 
     def check(self) -> None:
         cluster, now = self._journal.cluster, time.monotonic()
+        under_way = {eviction.claimant for eviction in cluster.evictions.values()} if self._starting else ()
         for key, since in list(self._starting.items()):
+            if f"{ROLLBACK}{key}" in under_way:
+                continue  # Its members count as gone, but are back if an eviction is refused.
             gang = cluster.gangs.get(key)
             if not gang or not gang.placed or is_whole(gang):
                 del self._starting[key]

@@ -71,8 +71,8 @@ class BinderTerm:
                 binds.run(),
                 self._evictor.tasks.run(),
                 self._rollback.tasks.run(),
-                reporter.run(lambda: binds.busy),
-                self._groups.run(lambda: binds.busy),
+                reporter.run(lambda: binds.window.busy),
+                self._groups.run(lambda: binds.window.busy),
                 self._service.persist(self._attach),
             )
         )
@@ -80,7 +80,7 @@ class BinderTerm:
             await asyncio.shield(work)
         except asyncio.CancelledError:
             self._stopping = True
-            await on_the_way_out(binds.drain(), _DRAIN_SECONDS)
+            await on_the_way_out(binds.window.drain(), _DRAIN_SECONDS)
             await on_the_way_out(reporter.drain(), _DRAIN_SECONDS)
             is_settled = not binds.in_doubt and not self._evictor.tasks
             work.cancel()
@@ -163,7 +163,9 @@ class BinderTerm:
                         self._judge.judge(plan)
                     plans.clear()
                 del plans[:-256]
-            self._publish(replace(cluster.control, busy_at=self._binds.busy_at(cluster.control.busy_at)))
+            self._publish(
+                replace(cluster.control, busy_at=self._binds.window.busy_at(cluster.control.busy_at))
+            )
 
     async def _tick(self, writer: LogWriter) -> None:
         for tick in itertools.count():

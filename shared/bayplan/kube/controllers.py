@@ -28,16 +28,23 @@ async def would_recreate(client: KubeClient, namespace: str, owner: str, pods: i
 
 def job_survives(job: dict[str, Any], evictions: int) -> bool:
     """An evicted pod counts as a failure of its Job, unless the Job's policy ignores disruptions."""
-    spec = job.get("spec", {})
+    spec, status = job.get("spec", {}), job.get("status", {})
+    may_count = False
+    # The first rule that matches decides, and an evicted pod's exit code could be any.
     for rule in spec.get("podFailurePolicy", {}).get("rules", ()):
-        is_for_evictions = any(
-            each.get("type") == "DisruptionTarget" for each in rule.get("onPodConditions") or ()
+        is_sure = any(
+            (each["type"], each.get("status", "True")) == ("DisruptionTarget", "True")
+            for each in rule.get("onPodConditions") or ()
         )
-        if is_for_evictions and rule["action"] == "Ignore":
-            return True
-        if rule["action"].startswith("Fail") and (is_for_evictions or rule.get("onExitCodes")):
-            return False
-    failures: int = job.get("status", {}).get("failed", 0)
+        if is_sure or rule.get("onExitCodes"):
+            if rule["action"].startswith("Fail"):
+                return False
+            may_count |= rule["action"] == "Count"
+        if is_sure:
+            if not may_count:
+                return True
+            break
+    failures = status.get("failed", 0) + len(status.get("uncountedTerminatedPods", {}).get("failed", ()))
     if (per_index := spec.get("backoffLimitPerIndex")) is not None and failures >= per_index:
         return False
     return bool(failures + evictions <= spec.get("backoffLimit", 0))

@@ -1,0 +1,19 @@
+"""One assumed pod, from the decision until it shows bound or gone, or gives up its node."""
+
+from dataclasses import dataclass
+
+from bayplan.model.decisions import Assumption
+from bayplan.model.facts import Pod
+
+
+@dataclass(slots=True)
+class Bind:
+    uid: str
+    pod: Pod
+    assumption: Assumption
+    may_have_landed: bool
+    gang: str = ""  # Only if that was not whole yet.
+    pool: str = ""
+    failures: int = 0
+    succeeded: bool = False
+    is_over: bool = False

@@ -1,0 +1,30 @@
+"""Gates: the members of a gang that is not whole wait for each other before any of them is sent."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from bayplan.binder.bind import Bind
+
+
+@dataclass(slots=True)
+class _Gate:
+    awaited: set[str] = field(default_factory=set)
+    ready: list[Bind] = field(default_factory=list)
+
+
+class Gates:
+    def __init__(self) -> None:
+        self._gates = defaultdict[str, _Gate](_Gate)
+
+    def wait_for(self, bind: Bind) -> None:
+        if bind.gang:
+            self._gates[bind.gang].awaited.add(bind.uid)
+
+    def settle(self, bind: Bind) -> list[Bind]:
+        """This bind is ready, or over. If it was the last to be awaited, return those that are ready."""
+        gate = self._gates[bind.gang]
+        gate.awaited.discard(bind.uid)
+        gate.ready.append(bind)
+        if gate.awaited:
+            return []
+        return [each for each in self._gates.pop(bind.gang).ready if not each.is_over]
