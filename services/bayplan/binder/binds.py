@@ -107,7 +107,7 @@ class Binds:
             if rehearse:
                 await self._preparation.rehearse(bind)
             if bind.assumption.volumes or bind.assumption.devices:
-                await self._preparation.prepare(bind, partial(self._is_short, bind.gang))
+                await self._preparation.prepare(bind, partial(self._gates.is_called_off, bind.gang))
         except BayplanError as error:
             # No binder can have sent a binding: the claims were never all ready, or are of no use here.
             self._reporter.show(bind.uid, Wait("SchedulerError", str(error)))
@@ -165,5 +165,7 @@ class Binds:
     def _end(self, bind: Bind) -> None:
         del self._live[bind.uid]
         bind.is_over = True
-        if bind.gang:
+        if bind.gang in self._gates:
+            if self._is_short(bind.gang):
+                self._gates.call_off(bind.gang)
             self._settle(bind)

@@ -10,6 +10,7 @@ from bayplan.binder.bind import Bind
 class _Gate:
     awaited: set[str] = field(default_factory=set)
     ready: list[Bind] = field(default_factory=list)
+    is_called_off: bool = False
 
 
 class Gates:
@@ -19,6 +20,16 @@ class Gates:
     def wait_for(self, bind: Bind) -> None:
         if bind.gang:
             self._gates[bind.gang].awaited.add(bind.uid)
+
+    def __contains__(self, gang: str) -> bool:
+        return gang in self._gates
+
+    def call_off(self, gang: str) -> None:
+        """Too few are left, so a member that is still being prepared need not wait for the end of that."""
+        self._gates[gang].is_called_off = True
+
+    def is_called_off(self, gang: str) -> bool:
+        return gang in self._gates and self._gates[gang].is_called_off
 
     def settle(self, bind: Bind) -> list[Bind]:
         """This bind is ready, or over. If it was the last to be awaited, return those that are ready."""

@@ -33,7 +33,7 @@ class Preparation:
         self._calls = calls
         self._journal = journal
 
-    async def prepare(self, bind: Bind, is_in_vain: Callable[[], bool]) -> None:
+    async def prepare(self, bind: Bind, is_called_off: Callable[[], bool]) -> None:
         """Raises `BayplanError` if the pod must give up its node."""
         uid, pod, assumption = bind.uid, bind.pod, bind.assumption
         began = written = time.monotonic()
@@ -43,7 +43,7 @@ class Preparation:
             waited = time.monotonic() - began
             if waited > DEADLINE_SECONDS:
                 raise ClaimLostError(f"{missing} was not ready after {DEADLINE_SECONDS} s")
-            if is_in_vain():
+            if is_called_off():
                 raise ClaimLostError(f"its gang lost a member before {missing} was ready")
             await asyncio.sleep(min(0.005 + waited / 4, 1))
             if time.monotonic() - written > max(_CHECK_SECONDS, waited / 10):
