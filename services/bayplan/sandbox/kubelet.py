@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from contextlib import aclosing
 
 import msgspec
@@ -10,7 +11,7 @@ from tenacity import retry, retry_if_exception, wait_exponential
 from bayplan.kube.client import STRATEGIC_PATCH, ApiError, KubeClient, UnreachableError
 from bayplan.kube.watch import Collection, list_pages, watch_events
 from bayplan.model.errors import BayplanError
-from bayplan.sandbox.pod_lifecycle import Action, Pod, Step, next_step, status_after
+from bayplan.sandbox.pod_lifecycle import Action, Pod, Step, next_step, seconds_until, status_after
 
 _BOUND_PODS = Collection("/api/v1/pods", "spec.nodeName!=")
 _CONCURRENT_REQUESTS = 8
@@ -81,7 +82,7 @@ class _Kubelet:
             self._steps.pop(uid)[1].cancel()
 
     async def _take(self, step: Step, pod: Pod) -> None:
-        await asyncio.sleep(step.delay)
+        await asyncio.sleep(seconds_until(step, pod, time.time()))
         try:
             async with self._requests:
                 await self._send(step.action, pod)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bayplan.kube.client import KubeClient
+from bayplan.model.groups import NODE_CLASS
 
 ZONES = ("zone-a", "zone-b", "zone-c")
 GPU = "nvidia.com/gpu"
@@ -48,12 +49,14 @@ def node_manifest(
 
 
 def sample_node(index: int) -> dict[str, Any]:
-    """Nodes take the zones in turn. Every fourth is larger and has GPUs."""
+    """Nodes take the zones in turn. Every fourth is larger, has GPUs and is of a class of its own."""
     name = f"node-{index:04d}"
     labels = {"topology.kubernetes.io/zone": ZONES[index % len(ZONES)]}
     if index % _GPU_NODE_EVERY == _GPU_NODE_EVERY - 1:
-        return node_manifest(name, cpu=32, memory="128Gi", labels=labels, extended={GPU: 4})
-    return node_manifest(name, labels=labels)
+        return node_manifest(
+            name, cpu=32, memory="128Gi", labels=labels | {NODE_CLASS: "gpu"}, extended={GPU: 4}
+        )
+    return node_manifest(name, labels=labels | {NODE_CLASS: "general"})
 
 
 async def create_nodes(client: KubeClient, count: int) -> None:

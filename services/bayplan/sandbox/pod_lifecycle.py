@@ -1,7 +1,7 @@
 """What the simulated kubelet does next to a bound pod, and when. No I/O."""
 
 from datetime import UTC, datetime
-from enum import Enum
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
@@ -32,10 +32,12 @@ class _Container(Struct):
 class _Spec(Struct, rename="camel"):
     containers: list[_Container]
     restart_policy: str = "Always"
+    active_deadline_seconds: int | None = None
 
 
-class _Status(Struct):
+class _Status(Struct, rename="camel"):
     phase: str = "Pending"
+    start_time: datetime | None = None
 
 
 class Pod(Struct):
@@ -45,12 +47,19 @@ class Pod(Struct):
 
 
 class Action(Enum):
-    """Each value but the last is the phase that the action leaves the pod in."""
+    START = auto()
+    FINISH = auto()
+    STOP = auto()
+    EXPIRE = auto()
+    REMOVE = auto()
 
-    START = "Running"
-    FINISH = "Succeeded"
-    STOP = "Failed"
-    REMOVE = "Removed"
+
+_PHASES = {
+    Action.START: "Running",
+    Action.FINISH: "Succeeded",
+    Action.STOP: "Failed",
+    Action.EXPIRE: "Failed",
+}
 
 
 class Step(NamedTuple):
@@ -68,13 +77,26 @@ def next_step(pod: Pod) -> Step | None:
         return Step(Action.STOP, min(_seconds(pod, STOP_SECONDS) or 0.0, grace))
     if pod.status.phase != "Running":
         return Step(Action.START)
+    run_time, deadline = _run_time(pod), pod.spec.active_deadline_seconds
+    if deadline is not None and (run_time is None or run_time > deadline):
+        return Step(Action.EXPIRE, deadline)
+    return None if run_time is None else Step(Action.FINISH, run_time)
+
+
+def seconds_until(step: Step, pod: Pod, now: float) -> float:
+    """A deadline counts from the pod's start, even if it was set or shortened later."""
+    if step.action is Action.EXPIRE and pod.status.start_time:
+        return max(pod.status.start_time.timestamp() + step.delay - now, 0)
+    return step.delay
+
+
+def _run_time(pod: Pod) -> float | None:
     if pod.spec.restart_policy == "Always":
         return None
     if (run_time := _seconds(pod, RUN_SECONDS)) is not None:
-        return Step(Action.FINISH, run_time)
-    if any(owner.kind == "Job" for owner in pod.metadata.owner_references):
-        return Step(Action.FINISH, DEFAULT_JOB_SECONDS)
-    return None
+        return run_time
+    is_of_job = any(owner.kind == "Job" for owner in pod.metadata.owner_references)
+    return DEFAULT_JOB_SECONDS if is_of_job else None
 
 
 def status_after(action: Action, pod: Pod) -> dict[str, Any]:
@@ -89,7 +111,10 @@ def status_after(action: Action, pod: Pod) -> dict[str, Any]:
     else:
         state = {"terminated": {"exitCode": 143, "reason": "Error", "finishedAt": now}}
     conditions = {"ContainersReady": running, "Ready": running}
-    status: dict[str, Any] = {"phase": action.value}
+    status: dict[str, Any] = {"phase": _PHASES[action]}
+    if action is Action.EXPIRE:
+        status["reason"] = "DeadlineExceeded"
+        status["message"] = "Pod was active on the node longer than the specified deadline"
     if running:
         conditions["Initialized"] = True
         status["startTime"] = now
