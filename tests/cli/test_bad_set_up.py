@@ -61,8 +61,9 @@ def test_a_malformed_redis_url(complaint, url):
     assert "the Redis URL is malformed" in complaint("status", f"--redis-url={url}")
 
 
-def test_an_empty_redis(complaint):
-    assert "is an ingester running?" in complaint("status")
+@pytest.mark.parametrize("command", ["status", "pools"])
+def test_an_empty_redis(complaint, command):
+    assert "is an ingester running?" in complaint(command)
 
 
 def kubeconfig(scratch, port):

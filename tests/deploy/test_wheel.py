@@ -32,3 +32,5 @@ def test_the_demo_runs_from_a_wheel_and_never_reads_the_users_kubeconfig(wheel, 
 
     assert demo.returncode == 0, demo.stderr
     assert re.search(r"^web .* 30/30 ", demo.stdout, re.MULTILINE), demo.stdout
+    story = r"Pending\n  gang default/Job/train needs room for 3 pods.*(  train-\w+  Running  node-\d+\n){3}"
+    assert re.search(story, demo.stdout, re.DOTALL), demo.stdout

@@ -47,6 +47,11 @@ class Output(StrEnum):
     JSON = "json"
 
 
+OutputFormat = Annotated[Output, typer.Option("--output", "-o")]
+# Commands that read only Redis accept the others' options, so that one set serves for all.
+Unused = Annotated[str | None, typer.Option(hidden=True)]
+
+
 def _address(listen: str | None) -> tuple[str, int] | None:
     if not listen:
         return None
@@ -139,16 +144,30 @@ for _name, _help in {
 @app.command()
 def status(
     redis_url: RedisUrl = None,
-    output: Annotated[Output, typer.Option("--output", "-o")] = Output.TABLE,
-    kubeconfig: Annotated[str | None, typer.Option(hidden=True)] = None,
-    context: Annotated[str | None, typer.Option(hidden=True)] = None,
-    config: Annotated[str | None, typer.Option(hidden=True)] = None,
+    output: OutputFormat = Output.TABLE,
+    kubeconfig: Unused = None,
+    context: Unused = None,
+    config: Unused = None,
 ) -> None:
     """Show leaders, workers, capacity and waiting pods. Exits with 1 unless Bayplan is scheduling."""
     from bayplan.cli.status import show_status
 
     if not show_status(redis_url or default_redis_url(), as_json=output is Output.JSON):
         raise typer.Exit(1)
+
+
+@app.command()
+def pools(
+    redis_url: RedisUrl = None,
+    output: OutputFormat = Output.TABLE,
+    kubeconfig: Unused = None,
+    context: Unused = None,
+    config: Unused = None,
+) -> None:
+    """Show each pool's capacity, what is allocated, held and free, and the demand that waits."""
+    from bayplan.cli.pools import show_pools
+
+    show_pools(redis_url or default_redis_url(), as_json=output is Output.JSON)
 
 
 def main() -> None:

@@ -7,15 +7,13 @@ from collections import Counter
 import msgspec
 from msgspec import Struct
 from redis.asyncio import Redis
-from rich.console import Console
 from rich.table import Table
 
+from bayplan.cli.output import format_amount, plain_table, print_json, print_text
+from bayplan.cli.snapshot import open_snapshot
 from bayplan.cluster.state import Cluster
-from bayplan.model.errors import BayplanError
 from bayplan.planning.partitions import deal_slots, slot_of
 from bayplan.store import keys
-from bayplan.store.connection import address, connect_or_explain
-from bayplan.store.epochs import StartOverError
 from bayplan.store.reader import LogReader
 from bayplan.store.reports import AuditReport
 from bayplan.store.workers import read_heartbeats
@@ -53,24 +51,15 @@ def show_status(redis_url: str, as_json: bool) -> bool:
     """Return whether Bayplan is scheduling."""
     status = asyncio.run(read_status(redis_url))
     if as_json:
-        print(msgspec.json.format(msgspec.json.encode(status)).decode())
+        print_json(status)
     else:
         print_status(status)
     return not status.problems
 
 
 async def read_status(redis_url: str) -> Status:
-    async with connect_or_explain(redis_url) as redis:
-        if not (reader := await LogReader.open(redis)):
-            raise BayplanError(
-                f"Redis at {address(redis_url)} holds no cluster state; is an ingester running?"
-            )
-        cluster = Cluster()
-        try:
-            cluster.apply(await reader.snapshot())
-        except (StartOverError, ValueError) as error:
-            raise BayplanError(f"Redis is being rebuilt ({error}); try again") from error
-        return await _describe(redis, reader, cluster)
+    async with open_snapshot(redis_url) as snapshot:
+        return await _describe(*snapshot)
 
 
 async def _describe(redis: Redis, reader: LogReader, cluster: Cluster) -> Status:
@@ -119,14 +108,6 @@ def _capacity(cluster: Cluster) -> dict[str, Capacity]:
     }
 
 
-def _amount(resource: str, amount: int) -> str:
-    if resource == "cpu":
-        return f"{amount / 1000:,.1f}"
-    if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
-        return f"{amount / 2**30:,.1f}Gi"
-    return f"{amount:,}"
-
-
 def print_status(status: Status) -> None:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in status.waiting.items())
     waiting = f"{sum(status.waiting.values()):,} waiting" + (f" ({reasons})" if reasons else "")
@@ -140,10 +121,10 @@ def print_status(status: Status) -> None:
     facts.add_row("Pods", f"{status.bound:,} bound, {status.assumed:,} being bound, {waiting}")
     if audit:
         facts.add_row("Audit", f"{audit.drifted:,} drifted records, {int(time.time()) - audit.time} s ago")
-    workers = Table("WORKER", "NODES", "LAG", box=None, pad_edge=False)
+    workers = plain_table("WORKER", "NODES", "LAG")
     for worker in status.workers:
         workers.add_row(worker.name, f"{worker.nodes:,}", "silent" if worker.lag is None else str(worker.lag))
-    capacity = Table("RESOURCE", "TOTAL", "UNALLOCATED", box=None, pad_edge=False)
+    capacity = plain_table("RESOURCE", "TOTAL", "UNALLOCATED")
     for name, amounts in status.capacity.items():
-        capacity.add_row(name, _amount(name, amounts.total), _amount(name, amounts.unallocated))
-    Console(markup=False, emoji=False, highlight=False).print(facts, "", workers, "", capacity)
+        capacity.add_row(name, format_amount(name, amounts.total), format_amount(name, amounts.unallocated))
+    print_text(facts, "", workers, "", capacity)

@@ -1,0 +1,122 @@
+"""`bayplan pools`: what each pool offers, what is taken and what waits for it."""
+
+import asyncio
+from collections import Counter, defaultdict
+
+from msgspec import Struct
+
+from bayplan.cli.output import format_amount, plain_table, print_json, print_text
+from bayplan.cli.snapshot import open_snapshot
+from bayplan.cluster.nodes import POOL_KEY
+from bayplan.cluster.state import Cluster
+from bayplan.model.errors import BayplanError
+from bayplan.model.groups import NODE_CLASS
+from bayplan.planning.progress import pool_of
+
+
+class Amounts(Struct):
+    """Millicores for cpu, whole units otherwise."""
+
+    capacity: int
+    allocated: int  # To pods that are bound or being bound.
+    held: int  # It can overlap what is allocated, to pods that have yet to leave.
+    free: int
+    waiting: int  # By the jobs that run in this pool already, and so can use no other.
+
+
+class Pool(Struct):
+    node_class: str
+    name: str
+    nodes: int
+    resources: dict[str, Amounts]
+
+
+class NodeClass(Struct):
+    name: str
+    nodes: int
+    waiting: dict[str, int]  # By the jobs that any one of its pools could take.
+
+
+class Pools(Struct):
+    pools: list[Pool]
+    classes: list[NodeClass]
+
+
+def show_pools(redis_url: str, as_json: bool) -> None:
+    pools = asyncio.run(_read_pools(redis_url))
+    if as_json:
+        print_json(pools)
+    else:
+        print_pools(pools)
+
+
+async def _read_pools(redis_url: str) -> Pools:
+    async with open_snapshot(redis_url) as snapshot:
+        if not snapshot.cluster.sync:  # Pools would look empty until their pods are listed.
+            raise BayplanError("the first list of the cluster is not complete; try again")
+        return describe_pools(snapshot.cluster)
+
+
+def describe_pools(cluster: Cluster) -> Pools:
+    labels, rows = cluster.nodes.label(POOL_KEY), defaultdict[tuple[str, str], list[int]](list)
+    for row, code in enumerate(labels.codes.tolist()):
+        if label := labels.values[code]:
+            node_class, _, pool = label.partition("/")
+            rows[node_class, pool].append(row)
+    demand = defaultdict[tuple[str, str], Counter[str]](Counter)
+    for gang in cluster.gangs.values():
+        if node_class := gang.terms.node_class:
+            key = (node_class, pool_of(cluster, gang))
+            for pod in filter(None, map(cluster.unplaced, gang.waiting)):
+                demand[key if key in rows else (node_class, "")].update(cluster.shapes[pod.shape].requests)
+    pools = [Pool(*key, len(rows[key]), _amounts(cluster, rows[key], demand[key])) for key in sorted(rows)]
+    nodes = Counter[str]()
+    for each in pools:
+        nodes[each.node_class] += each.nodes
+    names = sorted({node_class for node_class, _ in demand})
+    return Pools(pools, [NodeClass(n, nodes[n], dict(sorted(demand[n, ""].items()))) for n in names])
+
+
+def _amounts(cluster: Cluster, rows: list[int], waiting: Counter[str]) -> dict[str, Amounts]:
+    held = Counter[str]()
+    for row in rows:
+        for uid in cluster.usage.residents[row]:
+            if uid in cluster.holds and (seat := cluster.seat(uid)) and seat.held:
+                held.update(seat.shape.requests)
+    amounts = {}
+    for name in sorted({*cluster.nodes.allocatable, *cluster.usage.requested, *waiting}):
+        offered, taken = cluster.nodes.allocatable.read(name)[rows], cluster.usage.requested.read(name)[rows]
+        if offered.any() or taken.any() or waiting[name]:
+            amounts[name] = Amounts(
+                capacity=sum(offered.tolist()),
+                allocated=sum(taken.tolist()) - held[name],
+                held=held[name],
+                free=sum((offered - taken).clip(0).tolist()),
+                waiting=waiting[name],
+            )
+    return amounts
+
+
+def print_pools(pools: Pools) -> None:
+    if not pools.classes:
+        print_text(f"There are no pools: no node has the label {NODE_CLASS}.")
+        return
+    has_holds = any(each.held for pool in pools.pools for each in pool.resources.values())
+    columns = ["capacity", "allocated", *(["held"] if has_holds else []), "free", "waiting"]
+    table = plain_table("CLASS", "POOL", "NODES", "RESOURCE", *map(str.upper, columns))
+    for node_class in pools.classes:
+        for pool in (each for each in pools.pools if each.node_class == node_class.name):
+            cells = (
+                _lines({name: getattr(each, column) for name, each in pool.resources.items()})
+                for column in columns
+            )
+            table.add_row(node_class.name, pool.name, f"{pool.nodes:,}", "\n".join(pool.resources), *cells)
+        if waiting := node_class.waiting:
+            where, blanks = "(any)" if node_class.nodes else "(none)", [""] * (len(columns) - 1)
+            nodes = f"{node_class.nodes:,}"
+            table.add_row(node_class.name, where, nodes, "\n".join(waiting), *blanks, _lines(waiting))
+    print_text(table)
+
+
+def _lines(amounts: dict[str, int]) -> str:
+    return "\n".join(format_amount(name, amount) for name, amount in amounts.items())
