@@ -3,7 +3,10 @@
 import copy
 from concurrent.futures import ThreadPoolExecutor
 
-from bayplan.sandbox.pod_lifecycle import RUN_SECONDS
+import msgspec
+
+from bayplan.kube.client import STRATEGIC_PATCH
+from bayplan.sandbox.pod_lifecycle import RUN_SECONDS, Action, Pod, status_after
 from tests.support.api import path_of
 from tests.support.gangs import annotated
 from tests.support.manifests import node, pod, resource
@@ -14,8 +17,8 @@ _PATIENCE = 40
 
 
 class Stage:
-    def __init__(self, api, name):
-        self.api, self.name = api, name
+    def __init__(self, api, bayplan, name):
+        self.api, self.bayplan, self.name = api, bayplan, name
         api.create(resource("v1", "Namespace", name))
         account = path_of(resource("v1", "ServiceAccount", "default", name))
         eventually(lambda: api.run(api.client.send("GET", account)).ok)
@@ -48,7 +51,11 @@ class Stage:
     def finish(self, *names):
         for name in names:
             self.until(lambda name=name: name in self.in_phase("Running"))
-            self.api.patch(f"{path_of(self.own(pod(name)))}/status", {"status": {"phase": "Succeeded"}})
+            manifest = self.get(pod(name))
+            status = status_after(Action.FINISH, msgspec.convert(manifest, Pod))
+            self.api.call(
+                "PATCH", f"{path_of(manifest)}/status", {"status": status}, content_type=STRATEGIC_PATCH
+            )
 
     def pods(self, prefix=""):
         items = self.api.get(f"/api/v1/namespaces/{self.name}/pods")["items"]
@@ -90,7 +97,8 @@ class Stage:
 
     def until_bound(self, count, prefix=""):
         def enough():
-            assert len(bound := self.bound(prefix)) == count, self.waits(prefix)
+            bound = self.bound(prefix)
+            assert len(bound) == count, self.waits(prefix)
             return bound
 
         return self.until(enough)
@@ -104,14 +112,15 @@ class Stage:
         return self.until(enough)
 
 
-def play(api, *scenarios):
+def play(api, bayplan, *scenarios):
     """Run them side by side, since each mostly waits. Every failure is reported."""
+
+    def run_one(scenario):
+        name = getattr(scenario, "func", scenario).__name__  # It may be a partial.
+        scenario(Stage(api, bayplan, name.replace("_", "-")[:40].rstrip("-")))
+
     with ThreadPoolExecutor(len(scenarios)) as threads:
-        names = [scenario.__name__.replace("_", "-")[:40].rstrip("-") for scenario in scenarios]
-        runs = [
-            threads.submit(lambda s, n: s(Stage(api, n)), *each)
-            for each in zip(scenarios, names, strict=True)
-        ]
+        runs = [threads.submit(run_one, scenario) for scenario in scenarios]
     if failures := [error for run in runs if (error := run.exception())]:
         raise BaseExceptionGroup("scenarios failed", failures)
 
@@ -145,3 +154,7 @@ def stateful_gang(name, size):
         "template": annotated(pod(name, labels={"app": name}), gang_size=size),
     }
     return resource("apps/v1", "StatefulSet", name, "default", spec=spec)
+
+
+def refuse_binding(refuse, name):
+    return refuse("pods/binding", pod(name), {"target": {"name": "any"}})

@@ -95,6 +95,7 @@ def test_a_gang_is_bound_whole_or_not_at_all(api, bayplan):
     bayplan.run(workers=3)
     play(
         api,
+        bayplan,
         g1_of_two_interleaved_gangs_one_gets_everything,
         g2_a_gang_waits_for_its_second_slot,
         g4_a_gang_that_can_never_fit_blocks_nobody,
@@ -174,6 +175,7 @@ def test_gangs_take_turns_and_finish(api, bayplan):
     bayplan.run(workers=3)
     play(
         api,
+        bayplan,
         g3_a_stream_of_short_gangs_all_finish,
         g6_small_jobs_cannot_starve_a_gang,
         g7_the_high_priority_job_follows_the_first,

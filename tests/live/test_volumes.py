@@ -2,36 +2,12 @@
 
 import pytest
 
+from tests.live.storage import CLAIM_SPEC, SELECTED_NODE, local_volume, storage_class
 from tests.support.api import path_of
-from tests.support.manifests import HOST, expression, nodes, pod, resource
+from tests.support.manifests import nodes, pod, resource
 from tests.support.waiting import consistently, eventually
 
 pytestmark = pytest.mark.controllers
-
-SELECTED_NODE = "volume.kubernetes.io/selected-node"
-CLAIM_SPEC = {
-    "accessModes": ["ReadWriteOnce"],
-    "storageClassName": "c",
-    "resources": {"requests": {"storage": "1Gi"}},
-}
-
-
-def storage_class(provisioner):
-    return resource(
-        "storage.k8s.io/v1",
-        "StorageClass",
-        "c",
-        provisioner=provisioner,
-        volumeBindingMode="WaitForFirstConsumer",
-    )
-
-
-def local_volume(name, host, **spec):
-    near = {"required": {"nodeSelectorTerms": [{"matchExpressions": [expression(HOST, "In", host)]}]}}
-    body = {"accessModes": ["ReadWriteOnce"], "storageClassName": "c", "capacity": {"storage": "1Gi"}}
-    return resource(
-        "v1", "PersistentVolume", name, spec={**body, "local": {"path": "/d"}, "nodeAffinity": near, **spec}
-    )
 
 
 def test_a_stateful_set_gets_one_local_volume_per_pod(api, bayplan):
