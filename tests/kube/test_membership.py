@@ -179,7 +179,7 @@ FINISHED = {
     ),
     "an unreadable pod no longer closes its node": (
         bound(pod("p", metadata=JOB | {"creationTimestamp": timestamp(3)}, priority="high"), phase="Failed"),
-        Finished("owner/default/Job/train", "Job/train", 3, scheduler="bayplan"),
+        Finished("owner/default/Job/train", "Job/train", 3, scheduler="bayplan", created=3),
     ),
 }
 

@@ -123,3 +123,17 @@ def test_the_holds_go_when_the_gang_loses_a_member():
     world.put(*gang("high", 2, priority=9))
     world.settle().delete("Pod", "high-0000")
     assert not world.advance(0).cluster.holds
+
+
+def test_a_large_victim_spares_the_small_ones():
+    small = [pod(f"small{index}", nodeName=f"n000{index}", **BATCH) for index in range(3)]
+    world = full([*nodes(3, cpu=1), node("z", cpu=8)], *small, pod("large", 8, nodeName="z", **BATCH))
+    assert evicted_for(world, *gang("high", 4, priority=9)) == ["large"]
+
+
+def test_pods_that_may_not_be_evicted_are_not_weighed():
+    foreign = pod("foreign", nodeName="n0001", schedulerName="other", **BATCH)
+    world = full(nodes(2, cpu=1), pod("service", nodeName="n0000"), foreign, *gang("high", 1, priority=9))
+    assert not world.planners[0]._fits.surveyed
+    world.configure(scheduler_names=frozenset({"bayplan", "other"}))
+    assert evicted_for(world) == ["foreign"]

@@ -4,8 +4,10 @@ import itertools
 
 import pytest
 
-from bayplan.model.decisions import Backoff, Placement
+from bayplan.model.decisions import Backoff, Placement, Verdict
+from bayplan.planning.gangs import GangAttempt
 from bayplan.planning.planner import Cycle
+from bayplan.planning.refusals import MAX_REPEATS
 from tests.support.gangs import annotated, gang, grouped, names
 from tests.support.groups import controlled_by, group, member
 from tests.support.manifests import HOST, ZONE, attract, node, nodes, pod, pods, repel, spread
@@ -230,3 +232,38 @@ def test_the_binder_takes_a_gang_whole_or_not_at_all(placement, objection):
     world = World(node("a", cpu=1), node("b", cpu=1), *gang("g", 2), pod("lone"))
     assert world.judge(Cycle([placement])).refusal.endswith(objection)
     assert not world.placed
+
+
+def test_a_failure_in_this_run_gives_no_credit_for_the_last():
+    def run(job, prefix):
+        return [member("x-k8s", "g", each) for each in pods(prefix, 2, metadata=controlled_by(job))]
+
+    world = World(node("a", cpu=2), group("x-k8s", "g", 2), *run("old", "old")).settle().bind_assumed()
+    world.finish("old-0000", "old-0001").advance(60).arrive(*run("new", "new")).bind_assumed()
+    world.finish("new-0000", "new-0001", phase="Failed").advance(10).arrive(pod("other"))
+    assert not world.arrive(*run("new", "retry")).on_nodes("retry")
+
+
+def test_members_that_succeed_in_the_second_of_their_creation_count():
+    world = World(node("a", cpu=2)).arrive(*grouped("g", 2, pods("m", 3))).bind_assumed()
+    assert list(world.finish("m-0000", "m-0001").settle().placed) == ["m-0002"]
+
+
+def test_gangs_that_lose_the_freed_room_are_not_tried(monkeypatch):
+    waiting = [each for index in range(20) for each in gang(f"g{index:02d}", 2)]
+    world = World(node("a", cpu=2), *waiting, max_hold=0).settle().bind_assumed()
+    tried, start = [], GangAttempt.start
+    monkeypatch.setattr(GangAttempt, "start", lambda self: tried.append(self) or start(self))
+    for index in range(3):
+        world.finish(f"g0{index}-0000", f"g0{index}-0001")
+        assert sorted(world.settle().placed) == names(gang(f"g0{index + 1}", 2))
+        world.bind_assumed()
+    assert len(tried) == 3
+
+
+def test_a_gang_that_the_binder_keeps_refusing_does_not_block_the_queue():
+    world = World(node("a", cpu=2), *gang("g", 2), pod("behind"), max_hold=0)
+    for number in range(MAX_REPEATS):
+        assert [each.uid for each in world.plan(0).placements] == ["g-0000"]
+        world.decide("verdicts", "w0", Verdict(number, 0, "no"))
+    assert [each.uid for each in world.plan(0).placements] == ["behind"]

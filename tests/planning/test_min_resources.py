@@ -96,3 +96,13 @@ def test_the_hold_is_rebuilt_from_the_pods():
         world.decide("holds", uid, None)
     rebuild_growth(world.fits, world.now, world.decide)
     assert held(world) == {"cpu": 2000}
+
+
+def test_room_is_held_in_pieces_that_the_waiting_members_can_use():
+    world = World(*nodes(9, cpu=1), *application("a", {"cpu": "9"}), *executors("a", 2, 4)).settle()
+    assert not world.placed
+
+
+def test_pieces_that_a_later_member_cannot_use_are_released():
+    world = World(*nodes(9, cpu=1), *application("a", {"cpu": "9"}), pod("other")).settle().bind_assumed()
+    assert list(world.arrive(*executors("a", 2, 4)).placed) == ["other"]

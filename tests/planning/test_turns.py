@@ -3,7 +3,8 @@
 import pytest
 
 from tests.support.gangs import GPU, gang, gpu_nodes, gpus, grouped, names
-from tests.support.manifests import node, nodes, pod, pods
+from tests.support.groups import controlled_by, member
+from tests.support.manifests import HOST, ZONE, attract, node, nodes, pod, pods, repel
 from tests.support.world import World, timestamp
 
 DELAY = 300
@@ -159,3 +160,55 @@ def test_a_partly_bound_gang_need_not_wait_for_its_turn():
     world.arrive(pod("job", nodeName=taken, restartPolicy="Never"), one, other, pod("new"))
     assert not world.placed
     assert sorted(world.finish("job").settle().placed) == ["g-0003", "g-0004"]
+
+
+def test_the_first_turn_lasts_an_hour_and_later_ones_as_long_as_the_wait():
+    world = World(*gpu_nodes(1), running("stuck", "g000", 1)).arrive(pod("big", **gpus(8))).advance(DELAY)
+    assert world.cluster.turns["big"].until == world.now + 3600
+    world.advance(3600).advance(3600)
+    assert world.cluster.turns["big"].until == world.now + DELAY + 7200
+
+
+def test_a_turn_does_not_tie_a_gang_to_its_domain():
+    racks = [node(name, cpu=2, labels={"rack": name}) for name in "ab"]
+    busy = [pod("job", 1, nodeName="a", restartPolicy="Never"), pod("service", 1, nodeName="b")]
+    world = World(*racks, *busy, *gang("g", 2, wishes={"topology_required": "rack"})).settle()
+    assert held(world) == ["a", "a"]
+    world.delete("Pod", "service")
+    assert list(world.settle().placed.values()) == ["b", "b"]
+
+
+def test_a_lesser_turn_does_not_repel_from_another_node(workers):
+    machines = [
+        node("a", "z", cpu=4),
+        node("b", "z", cpu=2),
+        pod("job", 4, nodeName="a", restartPolicy="Never"),
+    ]
+    world = World(*machines, pod("starving", 4, affinity=repel(ZONE, app="x")), workers=workers).settle()
+    assert len(world.arrive(*gang("high", 2, priority=9, labels={"app": "x"})).placed) == 2
+
+
+def test_younger_pods_do_not_pass_the_turn_among_themselves():
+    busy = [running(f"on{index}", "g000", 1) for index in range(8)]
+    world = World(*gpu_nodes(1), *busy, *pods("before", 2, **gpus(1)), *gang("big", 1, **gpus(8)))
+    world.put(*pods("after", 4, **gpus(1)))
+    assert list(world.settle().cluster.holds) == ["before-0000"]
+    world.finish("on0", "on1")
+    assert list(world.settle().cluster.holds) == ["big-0000"]
+
+
+def test_nobody_waits_for_a_driver_whose_executors_it_would_keep_out():
+    driver = pod("driver", nodeName="n", restartPolicy="Never")
+    world = World(node("n", cpu=4), *grouped("spark", 1, [driver]), pod("big", 4)).settle()
+    assert held(world) == ["n"]
+    executor = member("x-k8s", "spark", pod("executor", metadata=controlled_by("driver", "Pod")))
+    assert list(world.arrive(executor).advance(60).placed) == ["executor"]
+
+
+def test_a_pod_that_no_ending_would_help_costs_no_search():
+    busy = pods("job", 400, "10m", nodeName="n", restartPolicy="Never")
+    world = World(node("n", pods=500), *busy, pod("lonely", affinity=attract(HOST, app="absent")))
+    world.catch_up(0)
+    before = world.planners[0].cluster.usage.changed.clock
+    assert not held(world.settle())
+    assert world.planners[0].cluster.usage.changed.clock == before

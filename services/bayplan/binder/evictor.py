@@ -130,8 +130,7 @@ class Evictor:
             return True
         if hold := nomination(cluster, claimant):
             return bool(cluster.unplaced(claimant) and seat and (member or seat.node == hold.node))
-        first = next(iter(cluster.held.get(claimant, ())), "")
-        return nomination(cluster, first) is not None
+        return any(nomination(cluster, uid) for uid in cluster.held.get(claimant, ()))
 
     async def _evict(self, claimant: str, broken: set[str], uid: str, *, dry_run: bool) -> None:
         cluster = self._journal.cluster

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable
+from itertools import chain
 from typing import Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
@@ -61,6 +62,7 @@ class Gang:
         self.waiting: set[str] = set()
         self.placed: set[str] = set()  # Bound or assumed, and staying.
         self.live = self.bound = self.running = self.failed = 0
+        self.waiting_owners = Counter[str]()
         self.placed_roles = Counter[str]()
         self.succeeded = Counter[str]()  # By role.
         self.created = Counter[int]()
@@ -72,7 +74,8 @@ class Gang:
         self._settled_wishes: set[Wishes] = set()
         self._owners = Counter[str]()
         self._finished_owners = Counter[str]()
-        self._successes = Counter[int]()  # By time.
+        self._finished = Counter[Finished]()
+        self._credit: Counter[str] | None = None
         self.settle_terms()
 
     @property
@@ -93,13 +96,23 @@ class Gang:
 
     @property
     def credit(self) -> Counter[str]:
-        """The members that have succeeded, by role, unless all belong to an earlier run under this name."""
-        is_same_run = self.succeeded and (
-            not self.live
-            or any(owner in self._finished_owners for owner in self._owners if owner)
-            or max(self._successes) > min(self.created)
-        )
-        return self.succeeded if is_same_run else Counter()
+        """The members of this run that have succeeded, by role. Earlier runs may have had the same name.
+
+        A run is the pods of the controllers that have live ones, and whatever ended after the first began.
+        """
+        owners = self._owners
+        if not (self.succeeded and self.live) or all(
+            each and each in owners for each in self._finished_owners
+        ):
+            return self.succeeded
+        if self._credit is None:
+            ours = {each for each in self._finished if each.owner and each.owner in owners}
+            began = min(chain(self.created, (each.created for each in ours)))
+            self._credit = Counter()
+            for each, count in self._finished.items():
+                if each.succeeded and (each in ours or each.ended >= began):
+                    self._credit[each.role] += count
+        return self._credit
 
     def surplus(self) -> tuple[int, dict[str, int]]:
         """Return how far it is above its minimum, in all and for each role. Below is negative."""
@@ -120,6 +133,7 @@ class Gang:
 
     def change_pod(self, member: Member, sign: int) -> None:
         pod = member.pod
+        self._credit = None
         self.live += sign
         self.running += sign * pod.running
         _count(self.created, pod.created, sign)
@@ -136,6 +150,8 @@ class Gang:
         if members is self.placed:
             self.bound += sign * (member.standing == "bound")
             _count(self.placed_roles, member.pod.role, sign)
+        else:
+            _count(self.waiting_owners, member.pod.owner, sign)
         if member.row is not None:
             _count(self.rows, member.row, sign)
             for tally in self.tallies.values():
@@ -143,10 +159,11 @@ class Gang:
 
     def change_finished(self, finished: Finished, sign: int) -> None:
         _count(self.schedulers, finished.scheduler, sign)
+        self._credit = None
+        _count(self._finished, finished, sign)
         _count(self._finished_owners, finished.owner, sign)
         if finished.succeeded:
             _count(self.succeeded, finished.role, sign)
-            _count(self._successes, finished.ended, sign)
         else:
             self.failed += sign
 

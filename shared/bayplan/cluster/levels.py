@@ -7,11 +7,8 @@ import numpy as np
 from bayplan.cluster.columns import Columns, Ints, grown
 from bayplan.cluster.seat import Seat
 
-Standing = Literal["running", "leaving", "held"]
-
-
-def _standing(seat: Seat) -> Standing:
-    return "leaving" if seat.leaving else "held" if seat.held else "running"
+# A service is a running pod that is no batch work by its own account.
+Standing = Literal["batch", "service", "leaving", "held"]
 
 
 class Level:
@@ -23,12 +20,17 @@ class Level:
 
 
 class Levels(dict[tuple[int, Standing], Level]):
-    """Keyed by priority and standing."""
+    """Keyed by priority and standing. Other schedulers' pods are left out until they leave."""
 
-    size = 0
+    def __init__(self, schedulers: frozenset[str], size: int = 0) -> None:
+        self.size = size
+        self._schedulers = schedulers
 
     def change(self, seat: Seat, row: int, sign: int) -> None:
-        key = (seat.priority, _standing(seat))
+        if not (seat.leaving or seat.held or seat.scheduler in self._schedulers):
+            return
+        running: Standing = "batch" if seat.may_be_batch else "service"
+        key = (seat.priority, "leaving" if seat.leaving else "held" if seat.held else running)
         if (level := self.get(key)) is None:
             level = self[key] = Level(self.size)
         level.pods += sign

@@ -16,6 +16,8 @@ class Seat(Struct, frozen=True, gc=False):
     labels: str
     priority: int
     volumes: tuple[ClaimReference, ...]
+    scheduler: str
+    may_be_batch: bool
     terminating: bool
     leaving: bool = False  # Terminating, or about to be evicted.
     ending: bool = False  # Leaving, or sure to end by itself.
@@ -29,20 +31,11 @@ def taken_seat(pod: Pod, shape: Shape, assumption: Assumption | None, is_evicted
     node, volumes = (assumption.node, assumption.volumes) if assumption and not pod.node else (pod.node, ())
     terminating = pod.deleted > 0
     leaving = terminating or is_evicted
-    return Seat(
-        node,
-        shape,
-        pod.namespace,
-        pod.labels,
-        pod.priority,
-        pod.volumes,
-        terminating,
-        leaving,
-        leaving or pod.mortal,
-        volumes,
-    )
+    may_be_batch = bool(pod.gang) if pod.batch is None else pod.batch
+    traits = (pod.namespace, pod.labels, pod.priority, pod.volumes, pod.scheduler, may_be_batch, terminating)
+    return Seat(node, shape, *traits, leaving, leaving or pod.mortal, volumes)
 
 
 def held_seat(pod: Pod, shape: Shape, hold: Hold) -> Seat:
-    traits = (pod.namespace, pod.labels, pod.priority, pod.volumes, False)
+    traits = (pod.namespace, pod.labels, pod.priority, pod.volumes, pod.scheduler, False, False)
     return Seat(hold.node, shape, *traits, promised_volumes=hold.volumes, held=True, unit=hold.unit)

@@ -65,7 +65,7 @@ class Cluster:
         self.nodes = NodeTable()
         self.images = ImageIndex()
         self.usage = Usage()
-        self.levels = Levels()
+        self.levels = Levels(self.control.policy.scheduler_names)
         self.storage = Storage(self.nodes)
         self.devices = Devices()
         self.budget_index = Budgets()
@@ -341,6 +341,11 @@ class Cluster:
 
     def _put_control(self, _table: str, _key: str, control: Control | None) -> None:
         before, self.control = self.control, control or Control()
+        if (names := self.control.policy.scheduler_names) != before.policy.scheduler_names:
+            self.levels = Levels(names, self.nodes.size)
+            for row, residents in enumerate(self.usage.residents):
+                for seat in filter(None, map(self.seat, residents)):
+                    self.levels.change(seat, row, 1)
         if self.control.policy != before.policy:
             self._void_everything()
 

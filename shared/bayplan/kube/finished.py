@@ -57,6 +57,7 @@ def reduce_finished(raw: RawJson) -> Finished | None:
         gang=member.gang or gang_key(BY_OWNER, metadata.namespace, metadata.owner),
         owner=metadata.owner,
         ended=_ended(pod),
+        created=unix_time(metadata.creation_timestamp),
         succeeded=pod.status.phase == "Succeeded",
         role=member.role,
         scheduler=pod.spec.scheduler_name,

@@ -79,6 +79,7 @@ class Finished(Record, frozen=True):
     succeeded: bool = False
     role: str = ""
     scheduler: str = ""
+    created: int = 0
 
 
 class Progress(Record, frozen=True):

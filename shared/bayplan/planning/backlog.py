@@ -14,7 +14,7 @@ from sortedcontainers import SortedList
 from bayplan.cluster.gang import Gang
 from bayplan.cluster.state import Cluster
 from bayplan.model.facts import Pod
-from bayplan.planning.fit import Diagnosis, fit_key
+from bayplan.planning.fit import fit_key
 from bayplan.planning.partitions import slot_of
 
 
@@ -36,15 +36,11 @@ class Twins:
     The members of a gang that is short of its minimum are also kept as one, whatever their shapes.
     """
 
-    __slots__ = ("asleep", "diagnosis", "gang", "head", "key", "pod", "reviews", "tickets", "untold")
+    __slots__ = ("asleep", "gang", "head", "key", "pod", "tickets", "untold")
 
     def __init__(self, key: Hashable, pod: Pod, gang: str) -> None:
         self.key = key
         self.gang = gang  # Set if they are a short gang.
-        self.diagnosis: tuple[Diagnosis, float, int] | None = (
-            None  # The gang's last: its time and generation.
-        )
-        self.reviews = 0  # Those asked for since they were last parked.
         self.pod = pod  # Stands for them all.
         self.tickets: SortedList[Ticket] = SortedList()
         self.untold: set[str] = set()  # Those whose reason for waiting has not been reported.
@@ -105,7 +101,7 @@ class Backlog:
         return min(self._priorities, default=math.inf)
 
     def update(self, uids: Iterable[str]) -> list[Twins]:
-        """Follow changes to these pods. Return the sleeping twins that gained or lost one."""
+        """Follow changes to these pods. Return the twins that gained or lost one."""
         cluster, touched = self._cluster, []
         for uid in uids:
             pod, entry, stance, key = cluster.plannable(uid), self._entries.get(uid), None, None
@@ -121,7 +117,7 @@ class Backlog:
             if pod and not entry:
                 touched.append(self._add(uid, pod, key, stance))
         self._moved.update(touched)
-        return [twins for twins in dict.fromkeys(touched) if twins.asleep]
+        return list(dict.fromkeys(touched))
 
     def update_gangs(self, keys: Iterable[str]) -> list[Twins]:
         """Like `update`, for the members of gangs that changed."""
@@ -165,7 +161,6 @@ class Backlog:
         ticket = Ticket(-pod.priority, is_new, since or pod.created, pod.created, pod.name, uid, slot)
         twins.tickets.add(ticket)
         twins.untold.add(uid)
-        twins.diagnosis = None
         self._entries[uid] = (ticket, twins, key)
         self._priorities[pod.priority] += 1
         return twins

@@ -4,17 +4,21 @@ They only rule out. That a unit fits is shown by placing it.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 import numpy as np
 
 from bayplan.cluster.columns import ALL, Ints, Mask, Values
+from bayplan.cluster.gang import Terms
+from bayplan.cluster.levels import Standing
 from bayplan.cluster.state import Cluster
 from bayplan.model.facts import Pod
+from bayplan.model.groups import NODE_CLASS
 from bayplan.model.selectors import selects
 from bayplan.planning.fit import Fits, ShapeFit, passing
 from bayplan.planning.units import Unit
+from bayplan.planning.victims import may_evict
 from bayplan.rules.gang_domain import domain_checks
 from bayplan.rules.spread import HOSTNAME
 
@@ -25,16 +29,23 @@ class Relief(NamedTuple):
     held: bool = False
     ending: bool = False
     below: int | None = None  # That of leaving pods, and of running ones below this priority.
+    by_batch: bool = False  # Which does not evict services.
 
     def free(self, cluster: Cluster, resource: str) -> Ints:
         free = cluster.nodes.allocatable.read(resource) - cluster.usage.requested.read(resource)
         if self.ending:
             free += cluster.usage.ending.read(resource)
         for (priority, standing), level in cluster.levels.items() if self != NO_RELIEF else ():
-            is_evictable = self.below is not None and (standing == "leaving" or priority < self.below)
-            if self.held if standing == "held" else is_evictable:
+            if self.held if standing == "held" else self._evicts(cluster, priority, standing):
                 free += level.requested.read(resource)
         return free
+
+    def _evicts(self, cluster: Cluster, priority: int, standing: Standing) -> bool:
+        if self.below is None:
+            return False
+        return standing == "leaving" or (
+            priority < self.below and may_evict(cluster, priority, standing, self.by_batch)
+        )
 
 
 NO_RELIEF = Relief()
@@ -85,7 +96,20 @@ class Bounds:
 
     def might_fit(self, relief: Relief = NO_RELIEF, freed: Freed | None = None) -> bool:
         required = self._gang.terms.required if self._gang else ()
+        if not freed and self._is_ruled_out(relief):
+            return False
         return len(self._ranked(required, relief, freed)[1]) > 0
+
+    def has_room_on(self, rows: Set[int], relief: Relief) -> bool:
+        """Whether the unit might fit, with some member on one of these rows."""
+        if self._is_ruled_out(relief):
+            return False
+        listed = list(rows)
+        if not any(_copies(self._cluster, need.fit, relief, None)[listed].any() for need in self.needs):
+            return False
+        gang = self._gang
+        is_simple = len(self.needs) == 1 and not (gang and (gang.placed or gang.terms.node_terms))
+        return is_simple or self.might_fit(relief)
 
     def domains(self, relief: Relief = NO_RELIEF, freed: Freed | None = None) -> Iterator[Ints | None]:
         """Yield the rows of each domain worth a try, narrowest key first. None stands for all rows."""
@@ -108,8 +132,29 @@ class Bounds:
         best = np.asarray(fitting)[1:]
         return (codes == best.argmax() + 1).nonzero()[0] if len(best) else None
 
+    def _is_ruled_out(self, relief: Relief) -> bool:
+        return self._is_refused or any(need.members > self._most(need, relief) for need in self.needs)
+
+    def _most(self, need: _Need, relief: Relief) -> int:
+        """Return the most copies in any one domain. Kept until usage changes, since many gangs ask alike."""
+        terms = self._gang.terms if self._gang else Terms()
+        key = (relief, need.solitary, terms.required, terms.node_class)
+        clock, most = need.fit.most.get(key, (-1, 0))
+        if clock != self._cluster.usage.changed.clock:
+            codes, copies = (
+                _joint_codes(self._cluster, terms.required),
+                _copies(self._cluster, need.fit, relief, None),
+            )
+            if terms.node_class:
+                label = self._cluster.nodes.label(NODE_CLASS)
+                codes = codes * (label.codes == label.code_of.get(terms.node_class, -1))
+            most = int(np.bincount(codes, copies > 0 if need.solitary else copies)[1:].max(initial=0))
+            need.fit.most[key] = (self._cluster.usage.changed.clock, most)
+        return most
+
     def _allowed(self) -> Mask:
-        checks = list(domain_checks(self._cluster, self._gang)) if self._gang else []
+        gang = self._gang
+        checks = list(domain_checks(self._cluster, gang, is_settled=bool(gang.placed))) if gang else []
         allowed: Mask = passing(checks, ALL, self._cluster.nodes.present)
         return allowed
 
@@ -127,7 +172,7 @@ class Bounds:
         passes[0] = False
         if len(self.needs) > 1 and passes.any():
             useful = codes * np.any(columns, axis=0)
-            for resource, amount in self._totals().items():
+            for resource, amount in self.totals().items():
                 free = _free(self._cluster, resource, relief, freed).clip(0)
                 passes &= np.bincount(useful, free, len(passes)) >= amount
         spare = np.min([each / need.waiting for need, each in zip(self.needs, room, strict=True)], axis=0) - 1
@@ -135,7 +180,7 @@ class Bounds:
         spare = spare[passing_codes]
         return codes, passing_codes[np.lexsort((abs(spare), spare < 0))]
 
-    def _totals(self) -> Counter[str]:
+    def totals(self) -> Counter[str]:
         totals = Counter[str]()
         for need in self.needs:
             totals.update({name: amount * need.members for name, amount in need.fit.requests.items()})

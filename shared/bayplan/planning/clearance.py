@@ -64,6 +64,7 @@ class Clearer:
         cluster, victims = self.cluster, self.victims
         residents = sorted(cluster.usage.residents[row], key=self._importance, reverse=True)
         self.pods_weighed += len(residents)
+        self.fits.surveyed += len(residents)
         leaving = [uid for uid in residents if is_leaving(cluster, uid, self.pod.priority, self.now)]
         outranked = [uid for uid in residents if victims.outranks(cluster.occupant(uid))]
         holders = [uid for uid in outranked if self._is_held(uid)]

@@ -42,7 +42,8 @@ class ShapeFit:
         shape = cluster.shapes[shape_id]
         self._present = cluster.nodes.present
         self.requests = shape.requests
-        self.copies: dict[Hashable, tuple[int, Ints]] = {}  # For `bounds` to fill.
+        self.copies: dict[Hashable, tuple[int, Ints]] = {}  # These two are for `bounds` to fill.
+        self.most: dict[Hashable, tuple[int, int]] = {}
         self.checks = [c for rule in RULES if rule.shape_checks for c in rule.shape_checks(cluster, shape)]
 
     def allows(self, rows: Rows) -> Values:
@@ -168,6 +169,12 @@ class Fits:
         self._by_twin: dict[Hashable, Fit] = {}
         self._by_shape: dict[str, ShapeFit] = {}
         self._generation = self._revision = -1
+        self.surveyed = 0  # Pods looked at as victims, or as pods to wait for.
+
+    @property
+    def effort(self) -> int:
+        """A meter of the work done so far, in pods looked at or moved and moved back."""
+        return self.surveyed + self.cluster.usage.changed.clock // 2
 
     def of(self, pod: Pod) -> Fit:
         key = fit_key(self.cluster, pod)

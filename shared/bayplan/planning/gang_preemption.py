@@ -1,11 +1,11 @@
 """Preemption for a gang: nobody is evicted unless the whole unit fits afterwards."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 
 from bayplan.cluster.columns import ALL, Ints
-from bayplan.model.decisions import Eviction
 from bayplan.planning.bounds import Bounds, Relief
 from bayplan.planning.clearance import Clearance
 from bayplan.planning.fit import fit_key
@@ -14,8 +14,9 @@ from bayplan.planning.placement import Placer
 from bayplan.planning.preemption import MAX_COMPARED, Preemptor
 from bayplan.planning.search import Search
 from bayplan.planning.units import Unit
+from bayplan.planning.victims import may_evict
 
-MAX_PREEMPTING = 2048  # Pods in the unit. More would keep the binder from its Lease.
+MAX_PREEMPTING = 1024  # Pods in the unit. More would keep the binder from its Lease.
 _BELOW_ALL = -(2**31)
 _MAX_WEIGHED = 100_000  # Pods, as victims.
 
@@ -26,7 +27,11 @@ def eviction_relief(placer: Placer, unit: Unit) -> Relief | None:
     priority = max((pod.priority for pod in unit.members.values() if not pod.never_preempts), default=None)
     if priority is None or not cluster.control.policy.preemption or len(unit.pods) > MAX_PREEMPTING:
         return None
-    return Relief(held=True, below=priority) if any(level < priority for level, _ in cluster.levels) else None
+    by_batch = all(map(cluster.is_batch, unit.members.values()))
+    has_prospects = any(
+        each < priority and may_evict(cluster, each, standing, by_batch) for each, standing in cluster.levels
+    )
+    return Relief(held=True, below=priority, by_batch=by_batch) if has_prospects else None
 
 
 class GangPreemptor:
@@ -39,6 +44,7 @@ class GangPreemptor:
         self._cluster = placer.fits.cluster
         self._unit = unit
         self._bounds = bounds
+        self._totals = bounds.totals()
         self._now = now
 
     def plan(self, relief: Relief, lent: Iterable[str]) -> Decisions | None:
@@ -72,19 +78,26 @@ class GangPreemptor:
                         return
 
     def _cheapest_within(self, order: list[str], rows: Ints | None) -> tuple[Seating, Decisions] | None:
-        """A gang that must go anyway may leave room enough to spare the victims chosen before it."""
+        """A large victim that must go anyway may leave room enough to spare those chosen before it."""
         if not (found := self._within(order, rows, [])):
             return None
-        evictions = [each for each in found[1] if isinstance(each[2], Eviction)]
-        gangs, victims = self._cluster.gangs, {uid for _, uid, _ in evictions}
-        hit = {gangs[member.gang] for uid in victims if (member := gangs.members.get(uid))}
-        whole = [gang.placed for gang in hit if len(gang.placed) > 1 and gang.placed <= victims]
-        if not whole or len(largest := max(whole, key=lambda placed: (len(placed), min(placed)))) == len(
-            victims
-        ):
+        cluster, together = self._cluster, defaultdict[str, Decisions](list)
+        victims = {uid: record for table, uid, record in found[1] if table == "evictions"}
+        hit = {member.gang for uid in victims if (member := cluster.gangs.members.get(uid))}
+        whole = {key for key in hit if cluster.gangs[key].placed <= victims.keys()}
+        for uid, eviction in victims.items():
+            key = cluster.gangs.key_of(cluster.pods[uid])
+            together[key if key in whole else uid].append(("evictions", uid, eviction))
+        sizes = {key: self._share_freed(evictions) for key, evictions in together.items()}
+        if len(set(sizes.values())) < 2:
             return found
-        again = self._within(order, rows, [each for each in evictions if each[1] in largest])
+        again = self._within(order, rows, together[max(reversed(sizes), key=sizes.__getitem__)])
         return again if again and len(again[1]) < len(found[1]) else found
+
+    def _share_freed(self, evictions: Decisions) -> float:
+        cluster, wanted = self._cluster, self._totals
+        requests = [cluster.shapes[cluster.pods[uid].shape].requests for _, uid, _ in evictions]
+        return sum(sum(each.get(name, 0) for each in requests) / amount for name, amount in wanted.items())
 
     def _within(
         self, order: list[str], rows: Ints | None, first: Decisions

@@ -27,13 +27,11 @@ from bayplan.planning.units import Unit, line_ups
 # A controller creates pods one after another. Saying that some are missing would cost two writes for each.
 _ARRIVAL_SECONDS = 3
 _MOST_ARRIVAL_SECONDS = 30
-_STEPS_PER_SECOND = 10_000  # Roughly; it only scales the pause after a costly failure.
-_COSTLY_STEPS = 2000
 
 
 class GangAttempt:
     def __init__(self, placer: Placer, gang: Gang, now: float) -> None:
-        self.steps = 0
+        self._was_searched = False
         self.is_seated = False  # The enclosing trial shows the gang on its nodes.
         self._placer = placer
         self._fits = placer.fits
@@ -77,7 +75,7 @@ class GangAttempt:
                         self._cluster.put("holds", uid, None)
                     is_found = search.run()
                     self.is_seated = trial.keep = is_found and not lifted
-                self.steps += search.steps
+                self._was_searched |= search.steps > 0
                 if is_found:
                     return _placement(search.seating)
         return None
@@ -92,13 +90,12 @@ class GangAttempt:
                 preemptor = GangPreemptor(self._placer, unit, bounds, self._now)
                 with without(cluster, "holds", own):
                     decisions = preemptor.plan(relief, lendable(cluster, unit, self._now))
-                self.steps += preemptor.pods_weighed // 4
                 self._blocking |= preemptor.blocking
                 if decisions:
                     return replacing(own, decisions)
         return review_turn(self._placer, self._units, own, self._now, is_overtaken=is_overtaken)
 
-    def diagnose(self) -> Diagnosis:
+    def _diagnose(self) -> Diagnosis:
         """Place what fits in the roomiest domain, and ask why the next member does not."""
         unit, bounds = self._bounded[0]
         search = Search(self._placer, unit, bounds)
@@ -108,7 +105,6 @@ class GangAttempt:
                 wait = Wait("Unschedulable", "The search for its nodes was cut short.")
                 return Diagnosis(wait, {Change.ROOM}, [], self._cluster.nodes.present)
             diagnosis = self._fits.of(unit.pods[misfit]).diagnose()
-        self.steps += search.steps
         lead = (
             "For the rest of its minResources"
             if misfit in unit.stand_ins
@@ -116,43 +112,35 @@ class GangAttempt:
         )
         return diagnosis._replace(wait=Wait(diagnosis.wait.reason, f"{lead}: {diagnosis.wait.message}"))
 
-    def park(self, diagnosis: Diagnosis | None, *, is_overtaken: bool) -> Park:
-        """`diagnosis` is None exactly if the gang cannot be tried at all."""
-        if diagnosis is None:
+    def park(self, *, is_overtaken: bool) -> Park:
+        if not self._units:
             return self._park_untried()
         (unit, bounds), now, cluster = self._bounded[0], self._now, self._cluster
-        alarm, wants_turn = turn_watch(cluster, unit, lambda: bounds, now, is_overtaken=is_overtaken)
-        timeout, note = timeout_at(unit), held_note(self._fits, unit, self._own)
+        diagnosis, timeout, note = self._diagnose(), timeout_at(unit), held_note(self._fits, unit, self._own)
         if len(unit.pods) > MAX_PREEMPTING and any(level < unit.rank[0] for level, _ in cluster.levels):
             note += f" A gang of over {MAX_PREEMPTING} pods does not preempt."
         message = (
             f"{self._demand(unit)}{_timeout_note(self._gang, now >= timeout)} {diagnosis.wait.message}{note}"
         )
-        bounded, placer, has_holds = self._bounded, self._placer, bool(self._own)
-
-        def makes_room(freed: Set[int]) -> bool:
-            rows = list(freed)
-            for each, its_bounds in bounded:
-                is_lent = has_holds or lendable(cluster, each, now)
-                relief = eviction_relief(placer, each) or (Relief(held=True) if is_lent else NO_RELIEF)
-                if any(column[rows].any() for column in its_bounds.copies(relief)) and its_bounds.might_fit(
-                    relief
-                ):
-                    return True
-            return False
-
-        park = Park(
-            Wait(diagnosis.wait.reason, message),
-            set(diagnosis.cures),
-            diagnosis.tallies,
-            self._blocking,
-            None,
-            makes_room,
-        )
-        park.alarm, park.wants_turn = min(alarm, timeout if timeout > now else alarm), wants_turn
-        if self.steps > _COSTLY_STEPS:
-            park.quiet_until = now + 10 * self.steps / _STEPS_PER_SECOND
+        wait = Wait(diagnosis.wait.reason, message)
+        park = Park(wait, diagnosis.cures, diagnosis.tallies, self._blocking, None, self._makes_room)
+        alarm, park.wants_turn = turn_watch(cluster, unit, lambda: bounds, now, is_overtaken=is_overtaken)
+        park.alarm = min(alarm, timeout) if timeout > now else alarm
+        if not self._was_searched:
+            park.is_promising = lambda: any(
+                bounds.might_fit(self._borrowed(each)) for each, bounds in self._bounded
+            )
         return park
+
+    def _makes_room(self, freed: Set[int]) -> bool:
+        for unit, bounds in self._bounded:
+            relief = eviction_relief(self._placer, unit) or self._borrowed(unit)
+            if bounds.has_room_on(freed, relief):
+                return True
+        return False
+
+    def _borrowed(self, unit: Unit) -> Relief:
+        return Relief(held=True) if self._own or lendable(self._cluster, unit, self._now) else NO_RELIEF
 
     @property
     def can_be_tried(self) -> bool:

@@ -3,7 +3,7 @@
 The pod's own hold must not be in the state.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Set
 from functools import cache, partial
 
@@ -14,7 +14,7 @@ from bayplan.model.decisions import Hold, Placement
 from bayplan.model.facts import Pod, Wait
 from bayplan.planning.bounds import Bounds, Relief
 from bayplan.planning.fit import Fits
-from bayplan.planning.holds import held_wait, lendable, without
+from bayplan.planning.holds import Decisions, held_for, held_wait, lendable, without
 from bayplan.planning.parking import Park
 from bayplan.planning.placement import Placer
 from bayplan.planning.preemption import Preemptor
@@ -46,6 +46,20 @@ def borrow_room(fits: Fits, unit: Unit, now: float, among: Set[int] | None = Non
     return None
 
 
+def review(placer: Placer, unit: Unit, own: dict[str, Hold], now: float, *, is_overtaken: bool) -> Decisions:
+    """Return what to hold or release for a pod that neither fits nor preempts.
+
+    If the room held for its gang adds up to enough, that is in pieces too small or in the wrong place.
+    """
+    cluster, pod = placer.fits.cluster, unit.first
+    growth, held = held_for(cluster, cluster.gangs.key_of(pod), "growth"), Counter(pods=1)
+    for uid in growth:
+        held.update(stand_in.shape.requests if (stand_in := cluster.holds[uid].stand_in) else {})
+    if growth and not placer.fits.of(pod).refusal and held >= Counter(cluster.shapes[pod.shape].requests):
+        return [("holds", uid, None) for uid in growth]
+    return review_turn(placer, [unit], own, now, is_overtaken=is_overtaken)
+
+
 def make_room(
     placer: Placer, uid: str, preemptor: Preemptor, hold: Hold | None, *, is_overtaken: bool
 ) -> Placement | None:
@@ -60,7 +74,7 @@ def make_room(
     if clearance := clearance or preemptor.search():
         return Placement(uid, preemptor.cluster.nodes.names[clearance.row], "hold")
     own = {uid: hold} if hold else {}
-    if not preemptor.unfinished and review_turn(placer, [unit], own, now, is_overtaken=is_overtaken):
+    if not preemptor.unfinished and review(placer, unit, own, now, is_overtaken=is_overtaken):
         return Placement(uid, "", "review")
     return None
 

@@ -14,7 +14,7 @@ from bayplan.cluster.neighbours import Tally
 from bayplan.cluster.news import Change, News
 from bayplan.model.decisions import Report
 from bayplan.model.facts import Wait
-from bayplan.planning.backlog import Backlog, Twins
+from bayplan.planning.backlog import Backlog, Ticket, Twins
 from bayplan.planning.fit import ShapeFit
 
 RETRY_SECONDS = 60.0
@@ -22,6 +22,8 @@ MAX_REPORTED = 5000  # Pods per plan.
 RETOLD_PER_SECOND = 1000  # Large groups hear of a changed message less often.
 _OFFERS_PER_SECOND = 2000  # How many parks may be asked whether they want a turn.
 _FEW_PARKS = 50
+_COSTLY_EFFORT = 4000
+_EFFORT_PER_SECOND = 50_000  # Roughly.
 
 # Given the time, and whether work of lower priority waits.
 WantsTurn = Callable[[float, bool], bool]
@@ -38,7 +40,9 @@ class Park:
     local: ShapeFit | None  # ROOM wakes them if this allows a freed row,
     makes_room: Callable[[Set[int]], bool]  # or if, given the freed rows, eviction now could.
     alarm: float = math.inf  # They wake at this time whatever happens.
-    quiet_until: float = 0  # After a costly attempt, a cure wakes them no earlier than this.
+    quiet_until: float = 0  # After a costly attempt, a cure wakes them no earlier than this,
+    is_promising: Callable[[], bool] = lambda: False  # unless this says that the next would be quick.
+    offered: Set[int] = frozenset()  # The freed rows for which a gang has been roused.
     wants_turn: WantsTurn | None = None
     tally_versions: int = field(init=False)
 
@@ -54,24 +58,53 @@ class Parking:
         self._by_cure: dict[Change, set[Twins]] = {change: set() for change in Change}
         self._to_tell: set[Twins] = set()
         self._told: dict[Twins, tuple[Wait, float]] = {}  # And until when to say nothing new.
-        self._retry_at = self._next_alarm = self._offer_at = 0.0
+        self._retry_at = self._next_alarm = self._offer_at = self._busy_until = 0.0
         self._may_be_turn = False
         self._lowest_priority = math.inf
 
-    def park(self, twins: Twins, park: Park) -> None:
+    def park(self, twins: Twins, park: Park, effort: int, now: float) -> None:
+        """`effort` is what the attempt cost. The retries of costly ones share a tenth of the time."""
+        if effort > _COSTLY_EFFORT:
+            pause = 10 * effort / _EFFORT_PER_SECOND
+            park.quiet_until = self._busy_until = min(max(self._busy_until, now) + pause, now + RETRY_SECONDS)
         self._parks[twins] = park
         for cure in park.cures:
             self._by_cure[cure].add(twins)
         self._to_tell.add(twins)
         self._next_alarm = min(self._next_alarm, park.alarm)
         self._backlog.set_asleep(twins, True)
-        twins.reviews = 0
 
     def members_changed(self, twins: Twins) -> None:
-        if twins.asleep and twins.tickets and not twins.gang:
+        if twins in self._parks and twins.tickets and not twins.gang:
             self._to_tell.add(twins)
-        elif twins.asleep:
+        elif twins in self._parks:
             self._wake(twins)
+
+    def missed_out(self, twins: Twins, *, is_certain: bool) -> bool:
+        """Whether the room for which a gang was roused has gone to others. If not, it wakes fully."""
+        if not (park := self._parks.get(twins)):
+            return False
+        if park.makes_room(park.offered):
+            self._wake(twins)
+            return False
+        if is_certain:
+            park.offered = frozenset()
+            self._backlog.set_asleep(twins, True)
+        return True
+
+    def wake_for_turn(self, now: float, before: Ticket | None = None) -> bool:
+        """Wake only the first that could have a turn, since it may keep the others from theirs."""
+        lowest = self._backlog.lowest_priority
+        asking = [
+            (twins.tickets[0], twins, park.wants_turn)
+            for twins, park in self._parks.items()
+            if park.wants_turn and (before is None or twins.tickets[0] < before)
+        ]
+        for ticket, twins, wants_turn in sorted(asking):
+            if wants_turn(now, -ticket.urgency > lowest):
+                self._wake(twins)
+                return True
+        return False
 
     def wake_cured(self, news: News, now: float) -> None:
         if now >= self._retry_at:
@@ -99,27 +132,18 @@ class Parking:
         shapes = {park.local for park in self._parks.values() if park.local}
         fitting = {shape for shape in shapes if shape.allows(rows).any()}
         for twins, park in list(self._parks.items()):
-            if park.local in fitting or park.makes_room(freed):
-                self._cure(twins, now)
+            if park.local in fitting:
+                self._wake(twins)
+            elif park.makes_room(freed):
+                self._cure(twins, now, freed)
 
     def _offer_turn(self, has_changed: bool, now: float) -> None:
-        """Wake only the first that could have a turn, since it may keep the others from theirs."""
         lowest = self._backlog.lowest_priority
         self._may_be_turn |= has_changed or lowest < self._lowest_priority
         self._lowest_priority = lowest
-        if not self._may_be_turn or now < self._offer_at:
-            return
-        self._offer_at = now + max(len(self._parks) - _FEW_PARKS, 0) / _OFFERS_PER_SECOND
-        asking = [
-            (twins.tickets[0], twins, park.wants_turn)
-            for twins, park in self._parks.items()
-            if park.wants_turn
-        ]
-        for ticket, twins, wants_turn in sorted(asking):
-            if wants_turn(now, -ticket.urgency > lowest):
-                self._wake(twins)
-                return
-        self._may_be_turn = False
+        if self._may_be_turn and now >= self._offer_at:
+            self._offer_at = now + max(len(self._parks) - _FEW_PARKS, 0) / _OFFERS_PER_SECOND
+            self._may_be_turn = self.wake_for_turn(now)
 
     def retry_all(self, now: float) -> None:
         """Try and tell everything again, in case a report was lost."""
@@ -147,13 +171,17 @@ class Parking:
                 break
         return reports
 
-    def _cure(self, twins: Twins, now: float) -> None:
+    def _cure(self, twins: Twins, now: float, freed: Set[int] = frozenset()) -> None:
+        """Room for one gang rouses all that could use it, so they keep their parks until they are reached."""
         park = self._parks[twins]
-        if now >= park.quiet_until:
-            self._wake(twins)
-        else:
+        if now < park.quiet_until and not park.is_promising():
             park.alarm = min(park.alarm, park.quiet_until)
             self._next_alarm = min(self._next_alarm, park.alarm)
+        elif freed and twins.gang:
+            park.offered = park.offered | freed if park.offered else freed
+            self._backlog.set_asleep(twins, False)
+        else:
+            self._wake(twins)
 
     def _wake(self, twins: Twins) -> None:
         for cure in self._parks.pop(twins).cures:

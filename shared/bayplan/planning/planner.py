@@ -8,7 +8,9 @@ A gang that is not sure to fit is passed by nobody: each worker tries it once al
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -17,23 +19,22 @@ from bayplan.cluster.state import Cluster
 from bayplan.model.changes import POD_DECISIONS, Changes
 from bayplan.model.decisions import Control, Placement, Report
 from bayplan.planning.backlog import Backlog, Ticket, Twins
-from bayplan.planning.fit import Diagnosis, Fits
+from bayplan.planning.fit import Fits
 from bayplan.planning.gangs import GangAttempt
 from bayplan.planning.holds import without_hold
 from bayplan.planning.lone_pods import explain, find_room, make_room
-from bayplan.planning.parking import Parking
+from bayplan.planning.parking import Park, Parking
 from bayplan.planning.partitions import Partition
 from bayplan.planning.placement import FAIR_SAMPLE, Placer
 from bayplan.planning.preemption import Preemptor
 from bayplan.planning.recheck import commit
+from bayplan.planning.refusals import Refusals
 
 MAX_PLACEMENTS = 256
 MAX_AHEAD = 2048  # How far down the queue all workers together place at once.
-# A cycle must stay short, or the worker's heartbeat stops. Effort is counted in pods weighed as victims.
+# A cycle must stay short, or the worker's heartbeat stops. Effort is that of `Fits`.
 MAX_EFFORT = 8000
 _EFFORT_PER_MISS = 20
-_MAX_REVIEWS = 20  # In a row. The binder searches by itself, and may not find what a worker did.
-_DIAGNOSIS_SECONDS = 10
 
 
 @dataclass
@@ -53,7 +54,8 @@ class _Walk:
     horizon: float = math.inf  # How many pods, ours or not, may be placed before a passed one could lose out.
     ahead: int = 0
     planned: int = 0
-    effort: int = 0
+    effort: int = 0  # Of the attempts that failed.
+    effort_before: int = 0  # The meter when the current attempt began.
     feasible: dict[Twins, int] = field(default_factory=dict)
     done: set[Twins] = field(default_factory=set)
 
@@ -76,6 +78,7 @@ class Planner:
         self._now = 0.0
         self._share: tuple[Partition, Placer] | None = None
         self._searches: dict[Twins, Preemptor] = {}  # For victims, to be carried on in the next cycle.
+        self._refusals = Refusals()
         self._list_backlog()
 
     @property
@@ -94,6 +97,7 @@ class Planner:
         """Plan the next pods. The cluster state is left as it was."""
         self._now = now
         self._follow_control(now)
+        self._refusals.hear(self.cluster.verdicts.get(self._worker))
         news = self.cluster.take_news()
         for twins in self._backlog.update_gangs(news.gangs) + self._backlog.update(news.regrouped):
             self._parking.members_changed(twins)
@@ -107,6 +111,7 @@ class Planner:
         walk = _Walk(floor=-math.inf if busy_at is None else busy_at + 1)
         with self.cluster.trial():
             self._walk(walk, *self._share)
+        self._refusals.proposed(walk.placements[0] if walk.placements else None)
         reports = self._parking.take_reports(now) if self._share[0].is_lead else []
         return Cycle(walk.placements, reports, walk.unfinished)
 
@@ -118,6 +123,7 @@ class Planner:
             if walk.effort >= MAX_EFFORT:
                 walk.unfinished = True
                 return
+            walk.effort_before = self._fits.effort
             if not (self._try_gang if twins.gang else self._try_pod)(walk, ticket, twins, partition, placer):
                 return
 
@@ -134,23 +140,24 @@ class Planner:
             if nodes and not (partition.is_lead if is_scarce else partition.owns[ticket.slot]):
                 walk.leave_to_another(ticket, 1, nodes)
                 return True
-            if not (placement := find_room(placer, uid, pod, hold) if nodes else None):
+            placement = find_room(placer, uid, pod, hold) if nodes else None
+            if not placement or self._refusals.is_futile(placement):
                 pod, is_overtaken = cluster.pods[uid], self._is_overtaken(ticket)
                 preemptor = self._searches.pop(twins, None) or Preemptor(self._fits, pod, self._now)
-                placement = make_room(placer, uid, preemptor, hold, is_overtaken=is_overtaken)
-                walk.effort += _EFFORT_PER_MISS + preemptor.pods_weighed
+                if not placement:
+                    placement = make_room(placer, uid, preemptor, hold, is_overtaken=is_overtaken)
                 if preemptor.unfinished:
                     if not walk.placements:
                         self._searches[twins] = preemptor
                     walk.unfinished = True
                     return False
-                if not placement or (placement.action == "review" and twins.reviews >= _MAX_REVIEWS):
-                    walk.done.add(twins)
-                    if not walk.placements:  # Otherwise the verdict would rest on placements in doubt.
-                        self._parking.park(twins, explain(uid, preemptor, hold, is_overtaken=is_overtaken))
-                    return True
+                if not placement or self._refusals.is_futile(placement):
+                    return self._give_up(
+                        walk, twins, partial(explain, uid, preemptor, hold, is_overtaken=is_overtaken)
+                    )
+                walk.effort += _EFFORT_PER_MISS + self._fits.effort - walk.effort_before
                 if placement.action == "review":
-                    return self._ask_for_review(walk, ticket, twins)
+                    return self._ask_for_review(walk, ticket, placement)
                 if not partition.is_lead:
                     return False
         commit(self._fits, pod, placement, self._now, cluster.put)
@@ -162,39 +169,41 @@ class Planner:
     ) -> bool:
         """Return whether the walk goes on."""
         walk.done.add(twins)
+        if self._parking.missed_out(twins, is_certain=not walk.placements):
+            return True
         gang, pods = self.cluster.gangs[twins.gang], len(twins.tickets)
-        attempt = GangAttempt(placer, gang, self._now)
+        attempt, is_overtaken = GangAttempt(placer, gang, self._now), self._is_overtaken(ticket)
         if (nodes := attempt.plenty()) and not partition.owns[ticket.slot]:
             walk.leave_to_another(ticket, pods, nodes)
             return True
         if attempt.can_be_tried and walk.horizon < (walk.ahead + pods if nodes else math.inf):
             return False
-        if placement := attempt.start():
-            walk.add(placement)
-            # Members above the minimum are next in the queue, but are listed singly only from the next cycle.
-            return attempt.is_seated and not gang.waiting and bool(nodes or partition.is_lead)
-        is_ruled_out, is_overtaken = not attempt.steps, self._is_overtaken(ticket)
-        if twins.reviews < _MAX_REVIEWS and attempt.remedy(is_overtaken=is_overtaken):
-            return self._ask_for_review(walk, ticket, twins)
-        if not walk.placements:
-            if attempt.can_be_tried and not (
-                is_ruled_out and twins.diagnosis and self._is_fresh(twins.diagnosis)
-            ):
-                twins.diagnosis = (attempt.diagnose(), self._now, self.cluster.generation)
-            diagnosis = twins.diagnosis[0] if twins.diagnosis and attempt.can_be_tried else None
-            self._parking.park(twins, attempt.park(diagnosis, is_overtaken=is_overtaken))
-        walk.effort += 2 * _EFFORT_PER_MISS + 4 * attempt.steps
+        with self.cluster.trial() as trial:
+            placement = attempt.start()
+            if placement and not self._refusals.is_futile(placement):
+                trial.keep = True
+                walk.add(placement)
+                # Members above the minimum come next, but are listed singly only in the next cycle.
+                return attempt.is_seated and not gang.waiting and bool(nodes or partition.is_lead)
+        review = Placement(ticket.uid, "", "review")
+        if not (placement or self._refusals.is_futile(review)) and attempt.remedy(is_overtaken=is_overtaken):
+            return self._ask_for_review(walk, ticket, review)
+        return self._give_up(walk, twins, partial(attempt.park, is_overtaken=is_overtaken))
+
+    def _give_up(self, walk: _Walk, twins: Twins, explain: Callable[[], Park]) -> bool:
+        walk.done.add(twins)
+        if not walk.placements:  # Otherwise the verdict would rest on placements in doubt.
+            park = explain()
+            self._parking.park(twins, park, self._fits.effort - walk.effort_before, self._now)
+        walk.effort += _EFFORT_PER_MISS + self._fits.effort - walk.effort_before
         return True
 
-    def _is_fresh(self, diagnosis: tuple[Diagnosis, float, int]) -> bool:
-        """All waiting gangs wake when room for one is freed. The losers can keep their explanations."""
-        return self._now < diagnosis[1] + _DIAGNOSIS_SECONDS and diagnosis[2] == self.cluster.generation
-
-    def _ask_for_review(self, walk: _Walk, ticket: Ticket, twins: Twins) -> bool:
-        """Only the binder knows the outcome, so the walk ends here. It waits for the pods passed so far."""
-        if walk.horizon == math.inf:
-            twins.reviews += 1
-            walk.add(Placement(ticket.uid, "", "review"))
+    def _ask_for_review(self, walk: _Walk, ticket: Ticket, review: Placement) -> bool:
+        """Only the binder knows the outcome, so the walk ends here. Whoever is ahead goes first."""
+        if self._parking.wake_for_turn(self._now, before=ticket):
+            walk.unfinished = True
+        elif walk.horizon == math.inf:
+            walk.add(review)
         return False
 
     def _is_overtaken(self, ticket: Ticket) -> bool:

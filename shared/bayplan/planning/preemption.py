@@ -25,9 +25,7 @@ class Preemptor(Clearer):
 
     @property
     def has_prospects(self) -> bool:
-        return self.victims.may_evict and any(
-            priority < self.pod.priority for priority, _ in self.cluster.levels
-        )
+        return bool(self.victims.levels())
 
     def search(self, rows: Rows = ALL, most_compared: int = MAX_COMPARED) -> Clearance | None:
         self.unfinished, self.pods_weighed = False, 0
@@ -93,15 +91,14 @@ class Preemptor(Clearer):
         has_victims = np.zeros(len(asked), bool)
         freed = {name: np.zeros(len(asked), np.int64) for name in wanted}
         largest = {name: np.ones(len(asked), np.int64) for name in wanted}
-        for priority in sorted(
-            p for p, standing in cluster.levels if p < pod.priority and standing == "running"
-        ):
-            level = cluster.levels[priority, "running"]
+        for priority, standing, level in self.victims.levels():
+            if standing in ("leaving", "held"):
+                continue
             for name in wanted:
                 freed[name] += level.requested.read(name)[asked]
                 np.maximum(largest[name], level.largest.read(name)[asked], out=largest[name])
             has_victims |= level.seats[asked] > 0
-            is_enough = has_victims & (tops == np.inf)
+            is_enough = has_victims & (tops >= priority)  # A priority may have two levels.
             is_enough &= np.all([freed[name] >= short[name] for name in wanted], axis=0)
             fewest = np.max([np.ceil(short[name] / largest[name]) for name in wanted], axis=0).clip(1)
             tops[is_enough], counts[is_enough] = priority, fewest[is_enough]

@@ -21,10 +21,9 @@ from bayplan.planning.clearance import Clearer
 from bayplan.planning.fit import Fits
 from bayplan.planning.gangs import GangAttempt
 from bayplan.planning.holds import Decide, Decisions, nomination, without_hold
-from bayplan.planning.lone_pods import borrow_room
+from bayplan.planning.lone_pods import borrow_room, review
 from bayplan.planning.placement import Placer
 from bayplan.planning.starts import assume, start
-from bayplan.planning.turns import review_turn
 from bayplan.planning.units import gang_unit, lone
 
 _NEEDLESS = "it fits without eviction"
@@ -81,7 +80,7 @@ def _change_hold(fits: Fits, pod: Pod, placement: Placement, now: float, decide:
         if nominated and (held := clearer.held_clearance(nominated.node)) and held.needs_only_time:
             return f"room is being made on {nominated.node}"
         if placement.action == "review":
-            decisions = review_turn(Placer(fits), [lone(uid, pod)], own, now, is_overtaken=True)
+            decisions = review(Placer(fits), lone(uid, pod), own, now, is_overtaken=True)
         elif clearance := clearer.clear(cluster.nodes.rows[placement.node]):
             decisions = clearance.removals(cluster, uid)
             decisions += [] if clearance.ready else [("holds", uid, Hold(*astuple(clearance.taken)))]

@@ -29,8 +29,12 @@ def stand_ins_for(fits: Fits, gang: Gang, members: dict[str, Pod]) -> dict[str, 
         used.update(requests)
     if not (lacking := Counter(gang.group.resources) - used):
         return {}
-    count = min(max(-(-lacking[name] // _size(name, asked)) for name in lacking), MAX_STAND_INS)
-    like = min(members.values(), key=lambda pod: (pod.created, pod.name))
+    known = asked + [
+        cluster.shapes[shape].requests for shape in {cluster.pods[uid].shape for uid in gang.waiting}
+    ]
+    count = min(max(-(-lacking[name] // _size(name, known)) for name in lacking), MAX_STAND_INS)
+    later = [cluster.pods[uid] for uid in gang.waiting if uid not in members]
+    like = min(later or members.values(), key=lambda pod: (pod.created, pod.name))
     template = _template(fits, like, lacking)
     pod = Pod(like.namespace, "", "", like.scheduler, priority=like.priority, gang=gang.key)
     pod.batch, pod.never_preempts = like.batch, like.never_preempts
@@ -61,7 +65,7 @@ def _share(total: int, index: int, count: int) -> int:
 
 
 def _template(fits: Fits, like: Pod, lacking: dict[str, int]) -> Shape:
-    """They keep to the first member's nodes, unless those could never hold them, as a driver's may not."""
+    """They keep to one member's nodes, unless those could never hold them, as a driver's may not."""
     cluster = fits.cluster
     shape, local = cluster.shapes[like.shape], fits.of(like).local
     offered = cluster.nodes.allocatable

@@ -31,9 +31,11 @@ def start(fits: Fits, unit: Unit, nodes: Mapping[str, str], now: float, decide: 
     objection, seating = _rehearse(fits, unit, nodes, list(own))
     if objection and (lent := lendable(cluster, unit, now)):
         rows = {cluster.nodes.rows.get(node) for node in nodes.values()}
-        objection, seating = _rehearse(
-            fits, unit, nodes, [*own, *(u for u, row in lent.items() if row in rows)]
-        )
+        # A hold elsewhere matters only through affinity or spread, and there may be thousands.
+        for lifted in ([uid for uid, row in lent.items() if row in rows], list(lent)):
+            objection, seating = _rehearse(fits, unit, nodes, [*own, *lifted])
+            if not objection:
+                break
         decisions += displaced_turns(cluster, unit, seating)
     if objection:
         return objection

@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayplan.cluster.columns import ALL
 from bayplan.cluster.state import Cluster
 from bayplan.model.decisions import Hold, Turn
 from bayplan.model.facts import Pod
 from bayplan.planning.bounds import Bounds, Freed, Relief
 from bayplan.planning.clearance import PATIENCE_SECONDS
-from bayplan.planning.fit import Fits
+from bayplan.planning.fit import Fits, fit_key
 from bayplan.planning.holds import Decisions, Seating, held_for, hold_for, outranked_turns, replacing, without
 from bayplan.planning.parking import WantsTurn
 from bayplan.planning.placement import Placer
@@ -26,6 +27,7 @@ from bayplan.planning.units import Unit
 
 FIRST_TURN_SECONDS = 3600  # Later ones last as long as the unit has waited, up to the policy's limit.
 _MIN_REST_SECONDS = 10
+_MAX_AWAITED = 8000  # Pods, on top of 16 for each member.
 UNKNOWN = 2**62
 _ONCE_ALL_HAVE_ENDED = Relief(held=True, ending=True)
 
@@ -51,11 +53,14 @@ def _gang_key(cluster: Cluster, unit: str) -> str:
 
 
 def _is_ender(cluster: Cluster, uid: str, spared_gang: str, now: float) -> bool:
-    """A gang cannot wait for its own members to end."""
+    """A gang cannot wait for its own members to end, nor anyone for a driver whose executors it keeps out."""
     pod = cluster.pods.get(uid)
     if not (pod and (pod.node or uid in cluster.assumed) and ends_at(pod, now)):
         return False
-    return pod.deleted > 0 or cluster.gangs.key_of(pod) != spared_gang
+    if pod.deleted or not (gang := cluster.gangs.of(pod)):
+        return True
+    is_driver = gang.waiting and not pod.lifetime and pod.owner not in gang.waiting_owners
+    return gang.key != spared_gang and not is_driver
 
 
 def enders_on(cluster: Cluster, rows: Iterable[int], spared_gang: str, now: float) -> list[_Ender]:
@@ -161,12 +166,17 @@ def _plan_turn(placer: Placer, unit: Unit, bounds: Bounds, own: Iterable[str], n
 def _soonest_seating(placer: Placer, unit: Unit, bounds: Bounds, now: float) -> Seating | None:
     """Wait for as few of the first pods to end as the bounds allow, and for more if placement fails."""
     cluster = placer.fits.cluster
-    rows = set(np.flatnonzero(np.any(bounds.copies(_ONCE_ALL_HAVE_ENDED), axis=0) & bounds.usable()).tolist())
+    roomy = np.any(bounds.copies(_ONCE_ALL_HAVE_ENDED), axis=0) & bounds.usable()
+    samples = {fit_key(cluster, pod): pod for pod in unit.pods.values()}
+    if len(samples) == 1:  # Unlike members may be what lets the others in.
+        roomy &= placer.fits.of(unit.first).could_allow(ALL)
+    rows = set(np.flatnonzero(roomy).tolist())
     # A turn on a nominated node would stand in the way of a pod whose victims are leaving already.
     rows -= {
         cluster.nodes.rows.get(hold.node) for hold in cluster.holds.values() if hold.purpose == "nomination"
     }
     enders = enders_on(cluster, rows, _gang_key(cluster, unit.key), now)
+    placer.fits.surveyed += len(enders) // 4
     on_row = np.array([ender.row for ender in enders], np.int64)
     requests = [cluster.shapes[cluster.pods[ender.uid].shape].requests for ender in enders]
     names = {name for need in bounds.needs for name in need.fit.requests}
@@ -182,7 +192,9 @@ def _soonest_seating(placer: Placer, unit: Unit, bounds: Bounds, now: float) -> 
     while count <= len(enders) and not search.is_exhausted:
         useful = np.any(bounds.copies(freed=freed(count)), axis=0)
         gone = [ender.uid for ender in enders[:count] if useful[ender.row]]
-        search.steps += len(gone) // 8
+        if len(gone) > _MAX_AWAITED + 16 * len(unit.pods):
+            return None
+        search.steps += len(gone) // 4
         with without(cluster, "pods", gone):
             if search.run():
                 return search.seating
@@ -214,8 +226,8 @@ def _turn(cluster: Cluster, unit: Unit, now: float) -> Turn:
     if (turn := cluster.turns.get(unit.key)) and now < turn.until:
         return Turn(unit.rank, turn.until, turn.rests_until, starts)  # New nodes buy no more time.
     group, timeout = unit.gang.group if unit.gang else None, timeout_at(unit)
-    least = group.timeout if group and timeout < float("inf") else FIRST_TURN_SECONDS
+    least = group.timeout if group and timeout < math.inf else FIRST_TURN_SECONDS
     length = max(least, now - unit.since, starts + PATIENCE_SECONDS - now if is_certain else 0)
-    length = min(timeout - now if now < timeout else length, cluster.control.policy.max_hold)
+    length = min(timeout - now if now < timeout < math.inf else length, cluster.control.policy.max_hold)
     until = math.ceil(now + length)
     return Turn(unit.rank, until, until + max(int(length), _MIN_REST_SECONDS), starts)

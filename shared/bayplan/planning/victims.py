@@ -3,9 +3,15 @@
 from collections import Counter
 
 from bayplan.cluster.gang import Gang
+from bayplan.cluster.levels import Level, Standing
 from bayplan.cluster.news import SPARED
 from bayplan.cluster.state import Cluster
 from bayplan.model.facts import Pod
+
+
+def may_evict(cluster: Cluster, priority: int, standing: Standing, by_batch: bool) -> bool:
+    """Whether a higher priority could gain from a level. A SchedulingSpec can make batch work of any pod."""
+    return not (by_batch and standing == "service" and priority >= 0) or bool(cluster.gangs.adopting)
 
 
 class Victims:
@@ -20,6 +26,19 @@ class Victims:
     @property
     def may_evict(self) -> bool:
         return self._cluster.control.policy.preemption and not self._pod.never_preempts
+
+    def levels(self) -> list[tuple[int, Standing, Level]]:
+        """Return the levels of lower priority from which the pod could gain, lowest first."""
+        return (
+            [
+                (priority, standing, level)
+                for (priority, standing), level in sorted(self._cluster.levels.items())
+                if priority < self._pod.priority
+                and may_evict(self._cluster, priority, standing, self._is_batch)
+            ]
+            if self.may_evict
+            else []
+        )
 
     def outranks(self, other: Pod) -> bool:
         cluster = self._cluster

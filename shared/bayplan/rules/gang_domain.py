@@ -23,7 +23,8 @@ from bayplan.rules.base import Check, Preference, Rule, only
 WEIGHT = 10  # More than all other scores together.
 
 
-def domain_checks(cluster: Cluster, gang: Gang) -> Iterator[Check]:
+def domain_checks(cluster: Cluster, gang: Gang, *, is_settled: bool = True) -> Iterator[Check]:
+    """Unless `is_settled`, any domain will do, wherever room is held for the gang."""
     nodes, terms = cluster.nodes, gang.terms
     if (node_terms := terms.node_terms) is not None:
         matching = cluster.memo(("group terms", node_terms), lambda: nodes.matching_any(node_terms))
@@ -34,7 +35,8 @@ def domain_checks(cluster: Cluster, gang: Gang) -> Iterator[Check]:
         else:
             wanted, lack = (Requirement(key, "Exists"),), f"didn't have the label {key}"
         yield only(f"node(s) {lack}", cluster.memo(("selected", wanted), partial(nodes.selected, wanted)))
-        yield _together("pool" if key == POOL_KEY else key, cluster.gangs.tally(gang, key))
+        if is_settled:
+            yield _together("pool" if key == POOL_KEY else key, cluster.gangs.tally(gang, key))
 
 
 def _together(domain: str, tally: Tally) -> Check:
