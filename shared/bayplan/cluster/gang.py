@@ -62,7 +62,7 @@ class Gang:
         self.waiting: set[str] = set()
         self.placed: set[str] = set()  # Bound or assumed, and staying.
         self.live = self.bound = self.running = self.failed = 0
-        self.waiting_owners = Counter[str]()
+        self.waiting_kinds = Counter[tuple[str, str]]()  # By owner and shape.
         self.placed_roles = Counter[str]()
         self.succeeded = Counter[str]()  # By role.
         self.created = Counter[int]()
@@ -151,7 +151,7 @@ class Gang:
             self.bound += sign * (member.standing == "bound")
             _count(self.placed_roles, member.pod.role, sign)
         else:
-            _count(self.waiting_owners, member.pod.owner, sign)
+            _count(self.waiting_kinds, (member.pod.owner, member.pod.shape), sign)
         if member.row is not None:
             _count(self.rows, member.row, sign)
             for tally in self.tallies.values():

@@ -157,7 +157,7 @@ class Planner:
                     )
                 walk.effort += _EFFORT_PER_MISS + self._fits.effort - walk.effort_before
                 if placement.action == "review":
-                    return self._ask_for_review(walk, ticket, placement)
+                    return self._ask_for_review(walk, ticket, placement, is_holding=hold is not None)
                 if not partition.is_lead:
                     return False
         commit(self._fits, pod, placement, self._now, cluster.put)
@@ -187,7 +187,7 @@ class Planner:
                 return attempt.is_seated and not gang.waiting and bool(nodes or partition.is_lead)
         review = Placement(ticket.uid, "", "review")
         if not (placement or self._refusals.is_futile(review)) and attempt.remedy(is_overtaken=is_overtaken):
-            return self._ask_for_review(walk, ticket, review)
+            return self._ask_for_review(walk, ticket, review, is_holding=twins.gang in self.cluster.held)
         return self._give_up(walk, twins, partial(attempt.park, is_overtaken=is_overtaken))
 
     def _give_up(self, walk: _Walk, twins: Twins, explain: Callable[[], Park]) -> bool:
@@ -198,9 +198,9 @@ class Planner:
         walk.effort += _EFFORT_PER_MISS + self._fits.effort - walk.effort_before
         return True
 
-    def _ask_for_review(self, walk: _Walk, ticket: Ticket, review: Placement) -> bool:
-        """Only the binder knows the outcome, so the walk ends here. Whoever is ahead goes first."""
-        if self._parking.wake_for_turn(self._now, before=ticket):
+    def _ask_for_review(self, walk: _Walk, ticket: Ticket, review: Placement, *, is_holding: bool) -> bool:
+        """Only the binder knows the outcome, so the walk ends here. A free turn goes to whoever is first."""
+        if not is_holding and self._parking.wake_for_turn(self._now, before=ticket):
             walk.unfinished = True
         elif walk.horizon == math.inf:
             walk.add(review)

@@ -59,7 +59,7 @@ def _is_ender(cluster: Cluster, uid: str, spared_gang: str, now: float) -> bool:
         return False
     if pod.deleted or not (gang := cluster.gangs.of(pod)):
         return True
-    is_driver = gang.waiting and not pod.lifetime and pod.owner not in gang.waiting_owners
+    is_driver = gang.waiting and not pod.lifetime and (pod.owner, pod.shape) not in gang.waiting_kinds
     return gang.key != spared_gang and not is_driver
 
 
