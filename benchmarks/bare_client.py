@@ -10,9 +10,11 @@ import ssl
 import sys
 from pathlib import Path
 
-import aiohttp
 import msgspec
 import uvloop
+from yarl import URL
+
+from bayplan.kube.connections import Connections, Route, header_lines
 
 CONNECTIONS = 128  # As many as Bayplan uses.
 
@@ -23,19 +25,19 @@ async def post_bindings(kubeconfig: Path, placements: Path) -> None:
     tls = ssl.create_default_context(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
     remaining = iter(msgspec.json.decode(placements.read_bytes()))
 
-    async def post_some(session: aiohttp.ClientSession) -> None:
+    connections = Connections(Route(URL(cluster["server"]), tls))
+    headers = header_lines({"Authorization": f"Bearer {user['token']}"})
+
+    async def post_some() -> None:
         for namespace, pod, node in remaining:
             body = msgspec.json.encode({"metadata": {"name": pod}, "target": {"kind": "Node", "name": node}})
-            async with session.post(f"/api/v1/namespaces/{namespace}/pods/{pod}/binding", data=body) as reply:
-                await reply.read()
+            path = f"/api/v1/namespaces/{namespace}/pods/{pod}/binding"
+            if (
+                response := await connections.send("POST", path, headers, "application/json", body)
+            ).status != 201:
+                sys.exit(response.body.decode())
 
-    async with aiohttp.ClientSession(
-        cluster["server"],
-        connector=aiohttp.TCPConnector(ssl=tls),
-        headers={"Authorization": f"Bearer {user['token']}", "Content-Type": "application/json"},
-        raise_for_status=True,
-    ) as session:
-        await asyncio.gather(*(post_some(session) for _ in range(CONNECTIONS)))
+    await asyncio.gather(*(post_some() for _ in range(CONNECTIONS)))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Who competes, and the command that starts each."""
 
+import compileall
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
+import bayplan
 from bayplan.model.errors import BayplanError
 from bayplan.sandbox.programs import find_program
 from benchmarks.verification import allocatable, requests
@@ -43,6 +45,8 @@ def _kube_scheduler(setting: Setting) -> list[str | Path]:
 
 def _bayplan(setting: Setting) -> list[str | Path]:
     find_program("redis-server")  # A first download is not part of the race.
+    for root in bayplan.__path__:  # Nor is compiling, which pip does for any but an editable install.
+        compileall.compile_dir(root, quiet=1)
     program = Path(sys.executable).with_name("bayplan")
     return [program, "run", "--workers", str(setting.workers), "--kubeconfig", setting.kubeconfig]
 

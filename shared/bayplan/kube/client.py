@@ -1,7 +1,7 @@
-"""One HTTP session to the API server.
+"""The client of the API server.
 
-The `kubernetes` package supplies kubeconfig, in-cluster and exec credentials. Requests go through bare
-aiohttp, which takes about a third of the CPU per call. Nothing here retries: callers know what is safe.
+The `kubernetes` package supplies kubeconfig, in-cluster and exec credentials; its own calls take twenty times
+the CPU. Watches stream through aiohttp. Nothing here retries: callers know what is safe.
 """
 
 import asyncio
@@ -23,6 +23,14 @@ from kubernetes.aio.config.incluster_config import SERVICE_HOST_ENV_NAME, load_i
 from kubernetes.aio.config.kube_config import load_kube_config
 from yarl import URL
 
+from bayplan.kube.connections import (
+    CONNECT_SECONDS,
+    ConnectError,
+    Connections,
+    Route,
+    basic_credentials,
+    header_lines,
+)
 from bayplan.model.errors import BayplanError
 
 log = logging.getLogger(__name__)
@@ -36,7 +44,6 @@ STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 CREDENTIALS_MAX_AGE = 60.0
 _CREDENTIALS_RETRY_SECONDS = 5.0
 _CLOSE_SECONDS = 1.0
-_TIMEOUT = aiohttp.ClientTimeout(total=70, sock_connect=5)  # The server cuts requests at 60 s.
 
 
 class UnreachableError(BayplanError):
@@ -102,7 +109,8 @@ class KubeClient:
         self._host = ""
         self._is_authenticated = False
         self._headers: dict[str, str] = {}
-        self._transport: dict[str, Any] = {}
+        self._route: Route
+        self._connections: Connections
         self._sockets: WeakSet[socket.socket] = WeakSet()
 
     async def __aenter__(self) -> "KubeClient":
@@ -110,7 +118,6 @@ class KubeClient:
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, socket_factory=self._new_socket),
             cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=_TIMEOUT,
             read_bufsize=2**20,
         )
         return self
@@ -118,16 +125,19 @@ class KubeClient:
     async def __aexit__(self, *_: object) -> None:
         if self._refresh:
             self._refresh.cancel()
+        self._connections.close()
         await self._session.close()
         await self._close_abandoned_sockets()
 
     async def send(self, method: str, path: str, body: object = None, content_type: str = JSON) -> Reply:
         """Send one request. `path` includes its query and is already percent-encoded."""
+        self._refresh_if_stale()
+        payload = b"" if body is None else msgspec.json.encode(body)
         try:
-            async with await self._request(method, path, body, content_type, _TIMEOUT) as response:
-                return await self._reply(response)
-        except (aiohttp.ClientError, TimeoutError) as error:
+            response = await self._connections.send(method, path, self._header_lines, content_type, payload)
+        except OSError as error:
             raise self._unreachable(error) from error
+        return self._reply(*response)
 
     async def call(self, method: str, path: str, body: object = None, content_type: str = JSON) -> Reply:
         """Like `send`, but raise `ApiError` unless the request succeeded."""
@@ -139,11 +149,22 @@ class KubeClient:
     @asynccontextmanager
     async def stream(self, path: str, silence: float) -> AsyncIterator[AsyncIterator[bytes]]:
         """GET a long reply chunk by chunk, giving up after `silence` seconds without data."""
-        timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=silence)
+        self._refresh_if_stale()
+        _, tls, server_name, proxy = self._route
         try:
-            async with await self._request("GET", path, None, JSON, timeout) as response:
+            async with self._session.get(
+                URL(self._host + path, encoded=True).with_user(None),
+                headers=self._headers,
+                timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=silence),
+                allow_redirects=False,
+                ssl=tls,
+                server_hostname=server_name,
+                proxy=proxy,
+            ) as response:
                 if response.status != 200:
-                    raise ApiError(f"GET {path.partition('?')[0]}", await self._reply(response))
+                    raise ApiError(
+                        f"GET {path.partition('?')[0]}", self._reply(response.status, await response.read())
+                    )
                 yield response.content.iter_any()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._unreachable(error) from error
@@ -159,35 +180,26 @@ class KubeClient:
             with suppress(OSError):  # Most are closed already.
                 each.shutdown(socket.SHUT_RDWR)  # The loop owns it, and closes it on reading the end.
         deadline = time.monotonic() + _CLOSE_SECONDS
+        await asyncio.sleep(0)  # Aborted transports close in the loop's next turn.
         while any(each.fileno() >= 0 for each in self._sockets) and time.monotonic() < deadline:
             await asyncio.sleep(0.001)
 
-    async def _request(
-        self, method: str, path: str, body: object, content_type: str, timeout: aiohttp.ClientTimeout
-    ) -> aiohttp.ClientResponse:
+    def _refresh_if_stale(self) -> None:
         if time.monotonic() > self._stale_at and not self._refresh:
             self._refresh = asyncio.create_task(self._refresh_credentials())
-        return await self._session.request(
-            method,
-            URL(self._host + path, encoded=True),
-            data=None if body is None else msgspec.json.encode(body),
-            headers={**self._headers, "Content-Type": content_type},
-            timeout=timeout,
-            allow_redirects=False,
-            **self._transport,
-        )
 
-    async def _reply(self, response: aiohttp.ClientResponse) -> Reply:
-        if response.status == 401:  # The token may have been rotated.
+    def _reply(self, status: int, body: bytes, retry_after: float = 0) -> Reply:
+        if status == 401:  # The token may have been rotated.
             self._stale_at = min(self._stale_at, time.monotonic() + 1)
-        delay = response.headers.get("Retry-After", "")
-        return Reply(response.status, await response.read(), float(delay) if delay.isdecimal() else 0.0)
+        return Reply(status, body, retry_after)
 
     def _unreachable(self, error: Exception) -> UnreachableError:
         # Response errors print the request, whose proxy URL may hold a password.
         cause = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
         host = URL(self._host).with_user(None)
-        never_connected = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+        never_connected = isinstance(
+            error, ConnectError | aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError
+        )
         kind = NotSentError if never_connected else UnreachableError
         return kind(f"cannot reach the API server at {host}: {cause or 'timed out'}")
 
@@ -209,26 +221,31 @@ class KubeClient:
         try:
             # Connections are pooled per TLS context, so keep it until a certificate changes.
             files = (settings.ssl_ca_cert, settings.cert_file, settings.key_file)
-            identity = [Path(file).read_bytes() for file in files if file]
-            if identity != self._identity:
-                self._transport = _transport_options(settings)
-                self._identity = identity
+            identity = [settings.host, settings.proxy, *(Path(file).read_bytes() for file in files if file)]
+            route = self._route if identity == self._identity else _route_of(settings)
+            # Compression costs the API server more than it saves inside a cluster.
+            headers = {"Accept": JSON, "Accept-Encoding": "identity", "User-Agent": "bayplan"}
+            headers |= (
+                {"Authorization": token.strip()}
+                if token
+                else basic_credentials(route.server, "Authorization")
+            )
+            self._header_lines, self._headers = header_lines(headers), headers
         except OSError as error:
             raise BayplanError(f"cannot load the certificates of the kubeconfig: {error}") from error
+        except ValueError:
+            raise BayplanError("the kubeconfig has a malformed server, proxy or token") from None
+        if identity != self._identity:
+            if self._identity:
+                self._connections.close()
+            self._identity, self._route, self._connections = identity, route, Connections(route)
         self._host, self._is_authenticated = settings.host, bool(token or settings.cert_file)
-        # Compression costs the API server more than it saves inside a cluster.
-        self._headers = {"Accept": JSON, "Accept-Encoding": "identity", "User-Agent": "bayplan"}
-        if token:
-            self._headers["Authorization"] = token.strip()
         self._stale_at = time.monotonic() + CREDENTIALS_MAX_AGE
 
 
-def _transport_options(settings: Configuration) -> dict[str, Any]:
-    return {
-        "ssl": RESTClientObject(settings).ssl_context,
-        "server_hostname": settings.tls_server_name,
-        "proxy": settings.proxy,
-    }
+def _route_of(settings: Configuration) -> Route:
+    tls, proxy = RESTClientObject(settings).ssl_context, URL(settings.proxy) if settings.proxy else None
+    return Route(URL(settings.host), tls, settings.tls_server_name, proxy)
 
 
 async def _read_settings(kubeconfig: str | None, context: str | None) -> Configuration:
