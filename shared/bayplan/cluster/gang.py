@@ -59,6 +59,7 @@ class Gang:
     def __init__(self, key: str) -> None:
         self.key = key
         self.groups: dict[str, Group] = {}  # By their own keys. More than one is rare.
+        self.everyone: set[str] = set()
         self.waiting: set[str] = set()
         self.placed: set[str] = set()  # Bound or assumed, and staying.
         self.live = self.bound = self.running = self.failed = 0
@@ -143,6 +144,7 @@ class Gang:
             _count(self._wishes, member.wishes, sign)
 
     def change_standing(self, uid: str, member: Member, sign: int) -> None:
+        (self.everyone.add if sign > 0 else self.everyone.remove)(uid)
         if member.standing == "absent":
             return
         members = self.waiting if member.standing == "waiting" else self.placed

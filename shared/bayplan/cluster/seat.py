@@ -24,6 +24,11 @@ class Seat(Struct, frozen=True, gc=False):
     promised_volumes: tuple[tuple[str, str], ...] = ()
     held: bool = False  # The pod is not there yet; the room is only set aside.
     unit: str = ""  # For which it is held, unless that is a lone pod's nomination.
+    is_turn: bool = False
+
+    @property
+    def stays(self) -> bool:
+        return not (self.leaving or self.is_turn)
 
 
 def taken_seat(pod: Pod, shape: Shape, assumption: Assumption | None, is_evicted: bool) -> Seat:
@@ -38,4 +43,4 @@ def taken_seat(pod: Pod, shape: Shape, assumption: Assumption | None, is_evicted
 
 def held_seat(pod: Pod, shape: Shape, hold: Hold) -> Seat:
     traits = (pod.namespace, pod.labels, pod.priority, pod.volumes, pod.scheduler, False, False)
-    return Seat(hold.node, shape, *traits, promised_volumes=hold.volumes, held=True, unit=hold.unit)
+    return Seat(hold.node, shape, *traits, promised_volumes=hold.volumes, held=True, unit=hold.unit, is_turn=hold.purpose == "turn")

@@ -4,7 +4,7 @@ Invariant: everything here is a function of the current records alone, whatever 
 A pod occupies the node it is bound to, else the one it is assumed on, else the one held for it.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from sys import intern
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ from bayplan.cluster.levels import Levels
 from bayplan.cluster.neighbours import Neighbours
 from bayplan.cluster.news import SPARED, Change, News
 from bayplan.cluster.nodes import ImageIndex, NodeTable
+from bayplan.cluster.queues import Queues
 from bayplan.cluster.read_labels import ReadLabels, keys_read_by
 from bayplan.cluster.seat import Seat, held_seat, taken_seat
 from bayplan.cluster.shapes import Shapes
@@ -27,6 +28,7 @@ from bayplan.model.decisions import Assumption, Backoff, Control, Eviction, Hold
 from bayplan.model.errors import BrokenRecordsError
 from bayplan.model.facts import Budget, Namespace, Node, Pod, PodSet, Sync
 from bayplan.model.groups import Finished, Group, GroupStatus
+from bayplan.model.queues import Queue, QueueStatus, Served
 from bayplan.model.selectors import SelectorIndex
 from bayplan.model.shape import Shape
 
@@ -50,6 +52,9 @@ class Cluster:
         self.stateful_sets: dict[str, PodSet] = {}
         self.replication_controllers: dict[str, PodSet] = {}
         self.budgets: dict[str, Budget] = {}
+        self.served: dict[str, Served] = {}
+        self.queue_specs: dict[str, Queue] = {}
+        self.queue_statuses: dict[str, QueueStatus] = {}
         self.groups: dict[str, Group] = {}
         self.group_statuses: dict[str, GroupStatus] = {}
         self.finished: dict[str, Finished] = {}
@@ -71,6 +76,7 @@ class Cluster:
         self.budget_index = Budgets()
         self.neighbours = Neighbours(self.nodes, self.namespaces)
         self.gangs = Gangs(self.nodes)
+        self.queues = Queues(self.gangs)
         self.held: dict[str, dict[str, int]] = {}  # By unit: the row of each of its holds.
         self.service_index = SelectorIndex[str]()
         self.read_labels = ReadLabels()
@@ -97,6 +103,8 @@ class Cluster:
             if shape is None:
                 self.shapes.pop(key, None)
         self.gangs.forget_empty()
+        if changes.queue_specs or changes.served:
+            self._rebuild_queues()
 
     def put(self, table: str, key: str, record: object) -> None:
         """Put one record, or delete it with None."""
@@ -144,6 +152,15 @@ class Cluster:
             return pod.batch
         gang = self.gangs.of(pod)
         return gang is not None and gang.terms.batch
+
+    def capacity(self) -> dict[str, int]:
+        """What the nodes that Bayplan may use offer in all."""
+
+        def build() -> dict[str, int]:
+            ours = self.nodes.selected(self.control.policy.node_selector)
+            return {name: sum(column[ours].tolist()) for name, column in self.nodes.allocatable.items()}
+
+        return self.memo("capacity", build)
 
     def memo(self, key: Hashable, build: Callable[[], T]) -> T:
         """Cache something that depends on nodes and policy alone. Callers must not change it."""
@@ -202,6 +219,9 @@ class Cluster:
             if after:
                 self._occupy(uid, after, 1)
             self.news.pods_moved = True
+        elif after and table == "pods" and self.queues.is_charging:  # Its labels or its gang may say otherwise now.
+            self.queues.refund(uid, after)
+            self._charge(uid, after)
         if uid in self.gangs.members or ((pod := self.pods.get(uid)) and self.gangs.key_of(pod)):
             self._follow_member(uid, after)
 
@@ -223,6 +243,10 @@ class Cluster:
         if seat.volumes or shape.disks:
             self.storage.change_seat(seat, shape, sign)
             self._revise(Change.STORAGE)
+        if sign < 0:
+            self.queues.refund(uid, seat)
+        elif self.queues.is_charging:
+            self._charge(uid, seat)
         if seat.unit:
             self._index_hold(seat.unit, uid, row, sign)
         if sign < 0:
@@ -257,6 +281,32 @@ class Cluster:
             for uid in [uid for uid, pod in self.pods.items() if pod.owner in owners]:
                 self._follow_member(uid, self.seat(uid))
                 self.news.regrouped.add(uid)
+                self._requeue([uid])
+        if (old and old.queue) != (group and group.queue):
+            gang = self.gangs[(group.gang if group else old and old.gang) or key]
+            self._requeue([*gang.everyone, *self.held.get(gang.key, ())])
+
+    def _rebuild_queues(self) -> None:
+        queues, switches = self.queues, (bool(self.queue_specs) or "queues" in self.served, bool(self.queue_specs))
+        queues.rebuild(self.queue_specs)
+        if switches != (queues.is_on, queues.is_charging):
+            queues.is_on, queues.is_charging = switches
+            self._requeue({*self.pods, *self.holds})
+        self._revise(Change.NODES)
+
+    def _requeue(self, uids: Iterable[str]) -> None:
+        """The queue of these pods or holds may have changed, though they have not."""
+        self._revision += 1
+        for uid in uids:
+            self.news.regrouped.add(uid)
+            if seat := self.seat(uid):
+                self.queues.refund(uid, seat)
+                self.news.freed.add(self.nodes.rows[seat.node])
+                self._charge(uid, seat)
+
+    def _charge(self, uid: str, seat: Seat) -> None:
+        if self.queues.is_charging and seat.scheduler in self.control.policy.scheduler_names:
+            self.queues.charge(uid, self.occupant(uid), seat, self.nodes.rows[seat.node])
 
     def _put_group_status(self, table: str, key: str, status: GroupStatus | None) -> None:
         self._put_plain(table, key, status)
@@ -321,7 +371,13 @@ class Cluster:
 
     def _put_namespace(self, table: str, name: str, namespace: Namespace | None) -> None:
         self._put_plain(table, name, namespace)
+        if self.queues.put_namespace(name, namespace):
+            self._requeue([uid for uid in {*self.pods, *self.holds} if self._namespace_of(uid) == name])
         self._void_everything()
+
+    def _namespace_of(self, uid: str) -> str:
+        record = self.pods.get(uid) or self.seat(uid)
+        return record.namespace if record else ""
 
     def _put_service(self, table: str, key: str, service: PodSet | None) -> None:
         namespace = key.partition("/")[0]
@@ -346,6 +402,7 @@ class Cluster:
             for row, residents in enumerate(self.usage.residents):
                 for seat in filter(None, map(self.seat, residents)):
                     self.levels.change(seat, row, 1)
+            self._requeue({*self.pods, *self.holds} if self.queues.is_charging else ())
         if self.control.policy != before.policy:
             self._void_everything()
 

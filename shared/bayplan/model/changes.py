@@ -9,6 +9,7 @@ from bayplan.model.decisions import Assumption, Backoff, Control, Eviction, Hold
 from bayplan.model.devices import DeviceClaim, DeviceClass, DeviceSlice
 from bayplan.model.facts import Budget, Namespace, Node, Pod, PodSet, Sync
 from bayplan.model.groups import Finished, Group, GroupStatus
+from bayplan.model.queues import Queue, QueueStatus, Served
 from bayplan.model.shape import Shape
 from bayplan.model.storage import (
     Attachment,
@@ -44,6 +45,9 @@ class Changes(Struct):
     device_claims: dict[str, DeviceClaim | None] = {}
     device_slices: dict[str, DeviceSlice | None] = {}
     device_classes: dict[str, DeviceClass | None] = {}
+    served: dict[str, Served | None] = {}  # By resource.
+    queue_specs: dict[str, Queue | None] = {}
+    queue_statuses: dict[str, QueueStatus | None] = {}
     groups: dict[str, Group | None] = {}
     group_statuses: dict[str, GroupStatus | None] = {}
     pods: dict[str, Pod | None] = {}

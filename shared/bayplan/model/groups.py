@@ -48,6 +48,8 @@ class Group(Record, frozen=True):
     resources: dict[str, int] = {}  # What the whole gang needs, pods to come included. Units as in shapes.
     timeout: int = 0  # Seconds, or 0 for none.
     batch: bool | None = None
+    queue: str = ""
+    head_start: int = 0  # Seconds, as asked for.
     node_terms: tuple[NodeTerm, ...] | None = None  # Members go only on nodes that match one.
     gang: str = ""  # The key of its gang, where pods do not name the object.
 
