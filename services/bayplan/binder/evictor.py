@@ -129,7 +129,9 @@ class Evictor:
         if claimant.startswith(ROLLBACK) or (member and member.gang in broken):
             return True
         if hold := nomination(cluster, claimant):
-            return bool(cluster.unplaced(claimant) and seat and (member or seat.node == hold.node))
+            # A victim elsewhere is part of a gang, or frees quota.
+            is_useful = seat and (member or seat.node == hold.node or cluster.queues.is_charging)
+            return bool(cluster.unplaced(claimant) and is_useful)
         return any(nomination(cluster, uid) for uid in cluster.held.get(claimant, ()))
 
     async def _evict(self, claimant: str, broken: set[str], uid: str, *, dry_run: bool) -> None:

@@ -16,6 +16,7 @@ class Account:
         self.name = name
         self.queue = queue
         self.children: list[Account] = []
+        self.parent: Account | None = None
         self.own = self
         self.path = (self,)  # From here to the top.
         self.limited: tuple[Account, ...] = ()  # Those on the path that have a limit.
@@ -40,9 +41,11 @@ class Account:
         return {name: amount for name, amount in beyond.items() if amount > 0}
 
     def share(self, capacity: Mapping[str, int], more: Mapping[str, int] | None = None) -> float:
-        """Return the dominant share of the cluster that it holds beyond its guarantee. Weights are not in it."""
-        most, guaranteed = 0.0, self.guaranteed
-        for name, amount in (Counter(self.staying) + Counter(more) if more else self.staying).items():
+        """Return the dominant share of the cluster that it holds beyond its guarantee, unweighted."""
+        most, guaranteed, held = 0.0, self.guaranteed, self.staying
+        if more:
+            held = held | {name: amount + held.get(name, 0) for name, amount in more.items()}
+        for name, amount in held.items():
             if (total := capacity.get(name)) and (share := (amount - guaranteed.get(name, 0)) / total) > most:
                 most = share
         return most
@@ -50,7 +53,9 @@ class Account:
 
 def build_accounts(queues: Mapping[str, Queue]) -> dict[str, Account]:
     """A queue whose parent is missing, or that is in a cycle, stands at the top with a problem."""
-    accounts = {name: Account(name, queue) for name, queue in ({DEFAULT_QUEUE: Queue()} | dict(queues)).items()}
+    accounts = {
+        name: Account(name, queue) for name, queue in ({DEFAULT_QUEUE: Queue()} | dict(queues)).items()
+    }
     for name, account in sorted(accounts.items()):
         if cause := _flaw(accounts, name):
             account.problem = Wait("InvalidQueue", f"queue {name} {cause}.")
@@ -110,6 +115,7 @@ def _hand_down(account: Account) -> None:
     account.guaranteed = {name: amount for name, amount in account.guaranteed.items() if amount > 0}
     account.limited = tuple(each for each in account.path if each.queue.limit)
     for child in account.children:
+        child.parent = account
         child.path = (child, *account.path)
         child.problem = child.problem or account.problem
         if child.namespaces is None:

@@ -67,6 +67,8 @@ class Queues:
         self.accounts = build_accounts(queues)
         self._strays = {name: Account(name, Queue()) for name in before if name not in self.accounts}
         for name, old in before.items():
-            leaving = {resource: amount - old.staying.get(resource, 0) for resource, amount in old.used.items()}
+            leaving = {
+                resource: amount - old.staying.get(resource, 0) for resource, amount in old.used.items()
+            }
             self.account(name).charge(old.staying, 1, stays=True)
             self.account(name).charge(leaving, 1, stays=False)

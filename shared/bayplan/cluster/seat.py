@@ -43,4 +43,12 @@ def taken_seat(pod: Pod, shape: Shape, assumption: Assumption | None, is_evicted
 
 def held_seat(pod: Pod, shape: Shape, hold: Hold) -> Seat:
     traits = (pod.namespace, pod.labels, pod.priority, pod.volumes, pod.scheduler, False, False)
-    return Seat(hold.node, shape, *traits, promised_volumes=hold.volumes, held=True, unit=hold.unit, is_turn=hold.purpose == "turn")
+    return Seat(
+        hold.node,
+        shape,
+        *traits,
+        promised_volumes=hold.volumes,
+        held=True,
+        unit=hold.unit,
+        is_turn=hold.purpose == "turn",
+    )

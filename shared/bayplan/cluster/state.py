@@ -219,7 +219,9 @@ class Cluster:
             if after:
                 self._occupy(uid, after, 1)
             self.news.pods_moved = True
-        elif after and table == "pods" and self.queues.is_charging:  # Its labels or its gang may say otherwise now.
+        elif (
+            after and table == "pods" and self.queues.is_charging
+        ):  # Its labels or its gang may say otherwise now.
             self.queues.refund(uid, after)
             self._charge(uid, after)
         if uid in self.gangs.members or ((pod := self.pods.get(uid)) and self.gangs.key_of(pod)):
@@ -287,7 +289,10 @@ class Cluster:
             self._requeue([*gang.everyone, *self.held.get(gang.key, ())])
 
     def _rebuild_queues(self) -> None:
-        queues, switches = self.queues, (bool(self.queue_specs) or "queues" in self.served, bool(self.queue_specs))
+        queues, switches = (
+            self.queues,
+            (bool(self.queue_specs) or "queues" in self.served, bool(self.queue_specs)),
+        )
         queues.rebuild(self.queue_specs)
         if switches != (queues.is_on, queues.is_charging):
             queues.is_on, queues.is_charging = switches

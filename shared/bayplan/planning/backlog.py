@@ -7,45 +7,17 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sortedcontainers import SortedList
 
 from bayplan.cluster.gang import Gang
 from bayplan.cluster.state import Cluster
 from bayplan.model.facts import Pod
+from bayplan.planning.fair_order import FairOrder, Lane
 from bayplan.planning.fit import fit_key
 from bayplan.planning.partitions import slot_of
-
-
-class Ticket(NamedTuple):
-    """A place in the queue. Tickets sort in queue order; creation times are whole seconds."""
-
-    urgency: int  # The negated priority.
-    is_new: bool  # Not the replacement of a member that a gang cannot do without.
-    since: int  # When its group was created, or else the pod.
-    created: int
-    name: str
-    uid: str
-    slot: int  # Decides which worker plans it.
-
-
-class Twins:
-    """Waiting pods that every rule treats alike. If the first fits nowhere, none does.
-
-    The members of a gang that is short of its minimum are also kept as one, whatever their shapes.
-    """
-
-    __slots__ = ("asleep", "gang", "head", "key", "pod", "tickets", "untold")
-
-    def __init__(self, key: Hashable, pod: Pod, gang: str) -> None:
-        self.key = key
-        self.gang = gang  # Set if they are a short gang.
-        self.pod = pod  # Stands for them all.
-        self.tickets: SortedList[Ticket] = SortedList()
-        self.untold: set[str] = set()  # Those whose reason for waiting has not been reported.
-        self.asleep = False
-        self.head: Ticket | None = None  # The ticket under which the backlog lists them.
+from bayplan.planning.tickets import Ticket, Twins
 
 
 class _Stance(NamedTuple):
@@ -56,6 +28,13 @@ class _Stance(NamedTuple):
     is_partly_bound: bool
     since: int
     situation: int  # A hash of the rest.
+
+
+class _Key(NamedTuple):
+    traits: Hashable
+    stance: _Stance | None
+    queue: str
+    head_start: int
 
 
 def _stance(cluster: Cluster, gang: Gang) -> _Stance:
@@ -89,7 +68,12 @@ class Backlog:
         self._stances: dict[str, _Stance] = {}  # Of the gangs, as their members were last listed.
         self._priorities = Counter[int]()
         self._twins: dict[Hashable, Twins] = {}
-        self._heads: SortedList[Ticket] = SortedList()  # The first ticket of all twins that are awake.
+        self._heads: dict[
+            str, SortedList[Ticket]
+        ] = {}  # By queue: the first ticket of all twins that are awake.
+        self._firsts: dict[str, Ticket] = {}
+        self._early: set[str] = set()  # Those that ask for a head start, which their queue caps.
+        self.order = FairOrder(cluster)
         self._moved: set[Twins] = set()
         self.update(cluster.pods)
 
@@ -110,12 +94,17 @@ class Backlog:
                     stance = self._stances.get(gang.key) or self._stances.setdefault(
                         gang.key, _stance(cluster, gang)
                     )
-                key = (_twin_key(cluster, uid, pod), stance)
+                queue = cluster.queues.name_of(pod) if cluster.queues.is_charging else ""
+                key = _Key(
+                    _twin_key(cluster, uid, pod), stance, queue, self._head_start(uid, pod, gang, queue)
+                )
+            else:
+                self._early.discard(uid)
             if entry and key != entry[2]:
                 touched.append(self._remove(uid))
                 entry = None
-            if pod and not entry:
-                touched.append(self._add(uid, pod, key, stance))
+            if pod and key and not entry:
+                touched.append(self._add(uid, pod, key))
         self._moved.update(touched)
         return list(dict.fromkeys(touched))
 
@@ -131,14 +120,27 @@ class Backlog:
                 touched += self.update(gang.waiting)
         return touched
 
+    def update_head_starts(self) -> list[Twins]:
+        return self.update(list(self._early))
+
+    def place_of(self, twins: Twins, ticket: Ticket | None = None) -> tuple[Any, ...]:
+        return self.order.place_of(self._cluster.queues.account(twins.queue), ticket or twins.tickets[0])
+
     def set_asleep(self, twins: Twins, asleep: bool) -> None:
         twins.asleep = asleep
         self._moved.add(twins)
 
-    def walk(self, passed: set[Twins]) -> Iterator[tuple[Ticket, Twins]]:
+    def walk(self, passed: set[Twins]) -> Lane:
         """Yield awake pods in queue order. Adding twins to `passed` skips the rest of them."""
         self._relist()
-        heads = iter(self._heads)
+        if not self._cluster.queues.is_charging:
+            return self._lane("", passed)
+        account_of = self._cluster.queues.account
+        heads = {account_of(name): ticket for name, ticket in self._firsts.items()}
+        return self.order.walk(heads, lambda account: self._lane(account.name, passed))
+
+    def _lane(self, queue: str, passed: set[Twins]) -> Lane:
+        heads = iter(self._heads.get(queue, ()))
         head = next(heads, None)
         started: list[tuple[Ticket, Twins, Iterator[Ticket]]] = []
         while head or started:
@@ -152,13 +154,24 @@ class Backlog:
             if twins not in passed and (following := next(rest, None)):
                 heapq.heappush(started, (following, twins, rest))
 
-    def _add(self, uid: str, pod: Pod, key: Hashable, stance: _Stance | None) -> Twins:
+    def _head_start(self, uid: str, pod: Pod, gang: Gang | None, queue: str) -> int:
+        if not (asked := (gang and gang.group and gang.group.head_start) or pod.head_start):
+            return 0
+        self._early.add(uid)
+        account = self._cluster.queues.accounts.get(queue)
+        return min(asked, account.queue.max_head_start) if account else 0
+
+    def _add(self, uid: str, pod: Pod, key: _Key) -> Twins:
+        stance = key.stance
         short = stance if stance and stance.is_short else None
-        if not (twins := self._twins.get(short or key)):
-            twins = self._twins[short or key] = Twins(short or key, pod, short.key if short else "")
+        name = (short, key.queue) if short else key
+        if not (twins := self._twins.get(name)):
+            twins = self._twins[name] = Twins(name, pod, short.key if short else "", key.queue)
         is_new, since = (not stance.is_partly_bound, stance.since) if stance else (True, 0)
         slot = slot_of(_hash_key(self._cluster, uid, pod))
-        ticket = Ticket(-pod.priority, is_new, since or pod.created, pod.created, pod.name, uid, slot)
+        ticket = Ticket(
+            -pod.priority, is_new, (since or pod.created) - key.head_start, pod.created, pod.name, uid, slot
+        )
         twins.tickets.add(ticket)
         twins.untold.add(uid)
         self._entries[uid] = (ticket, twins, key)
@@ -180,9 +193,14 @@ class Backlog:
         for twins in self._moved:
             head = twins.tickets[0] if twins.tickets and not twins.asleep else None
             if head is not twins.head:
+                heads = self._heads.get(twins.queue) or self._heads.setdefault(twins.queue, SortedList())
                 if twins.head:
-                    self._heads.remove(twins.head)
+                    heads.remove(twins.head)
                 if head:
-                    self._heads.add(head)
+                    heads.add(head)
                 twins.head = head
+                if heads:
+                    self._firsts[twins.queue] = heads[0]
+                else:
+                    del self._heads[twins.queue], self._firsts[twins.queue]
         self._moved.clear()

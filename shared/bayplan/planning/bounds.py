@@ -13,13 +13,15 @@ from bayplan.cluster.columns import ALL, Ints, Mask, Values
 from bayplan.cluster.gang import Terms
 from bayplan.cluster.levels import Standing
 from bayplan.cluster.state import Cluster
-from bayplan.model.facts import Pod
+from bayplan.model.facts import Pod, Wait
 from bayplan.model.groups import NODE_CLASS
 from bayplan.model.selectors import selects
 from bayplan.planning.fit import Fits, ShapeFit, passing
+from bayplan.planning.guarantees import demands_of
 from bayplan.planning.units import Unit
 from bayplan.planning.victims import may_evict
 from bayplan.rules.gang_domain import domain_checks
+from bayplan.rules.queue import over_quota
 from bayplan.rules.spread import HOSTNAME
 
 
@@ -75,7 +77,23 @@ class Bounds:
             for shape, pod in samples.items()
             if (fit := fits.of(pod).local)
         ]
-        self._is_refused = len(self.needs) < len(samples)
+        self.demands = demands_of(cluster, pods.values()) if cluster.queues.is_charging else {}
+        self._uids = pods.keys()
+        self._is_refused = any(fits.of(pod).refusal for pod in {p.queue: p for p in pods.values()}.values())
+        self._is_refused |= len(self.needs) < len(samples)
+
+    def over_quota(self) -> Wait | None:
+        """Return why the unit as a whole is beyond a limit. What is held for it is charged already."""
+        cluster = self._cluster
+        for account, requests in self.demands.items():
+            if account.limited:
+                needed = requests.copy()
+                for uid in self._uids & cluster.holds.keys() if cluster.holds else ():
+                    if (seat := cluster.seat(uid)) and cluster.queues.of(cluster.occupant(uid)) is account:
+                        needed.subtract(seat.shape.requests)
+                if wait := over_quota(account, needed):
+                    return wait
+        return None
 
     def usable(self) -> Mask:
         """Return the nodes on which some member could run if they were empty."""
@@ -132,8 +150,11 @@ class Bounds:
         best = np.asarray(fitting)[1:]
         return (codes == best.argmax() + 1).nonzero()[0] if len(best) else None
 
+    def _is_barred(self, relief: Relief) -> bool:
+        return self._is_refused or (relief.below is None and self.over_quota() is not None)
+
     def _is_ruled_out(self, relief: Relief) -> bool:
-        return self._is_refused or any(need.members > self._most(need, relief) for need in self.needs)
+        return self._is_barred(relief) or any(need.members > self._most(need, relief) for need in self.needs)
 
     def _most(self, need: _Need, relief: Relief) -> int:
         """Return the most copies in any one domain. Kept until usage changes, since many gangs ask alike."""
@@ -164,7 +185,7 @@ class Bounds:
         First come those that could take all waiting members, with the least to spare; then the roomiest.
         """
         codes = _joint_codes(self._cluster, keys) * self._allowed()
-        if self._is_refused or not len(codes):
+        if self._is_barred(relief) or not len(codes):
             return codes, codes[:0]
         columns = self.copies(relief, freed)
         room = [np.bincount(codes, column) for column in columns]

@@ -10,10 +10,10 @@ from bayplan.cluster.state import Cluster
 from bayplan.model.decisions import Assumption, Eviction
 from bayplan.model.facts import Pod
 from bayplan.planning.fit import Fits
-from bayplan.planning.holds import Decisions
-from bayplan.planning.victims import Victims
-
-PATIENCE_SECONDS = 60
+from bayplan.planning.guarantees import demands_of
+from bayplan.planning.holds import Decisions, without
+from bayplan.planning.quota_relief import QuotaRelief, quota_relief
+from bayplan.planning.victims import Victims, is_leaving
 
 
 class Clearance(NamedTuple):
@@ -30,43 +30,56 @@ class Clearance(NamedTuple):
         return not (self.victims or self.displaced or self.ready)
 
     def removals(self, cluster: Cluster, claimant: str) -> Decisions:
-        decisions: Decisions = [("holds", uid, None) for uid in self.displaced]
-        for uid in self.victims:
-            victim = cluster.pods[uid]
-            decisions.append(
-                ("evictions", uid, Eviction(claimant, victim.name, *cluster.budget_index.covering(victim)))
-            )
-        return decisions
+        return [
+            *(("holds", uid, None) for uid in self.displaced),
+            *evictions(cluster, self.victims, claimant),
+        ]
 
 
-def is_leaving(cluster: Cluster, uid: str, priority: int, now: float) -> bool:
-    """Whether a pod of this priority may count on its room. One long overdue may be stuck for good."""
-    other = cluster.occupant(uid)
-    if not other.deleted:
-        return uid in cluster.evictions and uid not in cluster.holds
-    seconds = other.deleted - now
-    return (seconds < PATIENCE_SECONDS or other.priority < priority) and seconds > -PATIENCE_SECONDS
+def evictions(cluster: Cluster, victims: list[str], claimant: str) -> Decisions:
+    pods, covering = cluster.pods, cluster.budget_index.covering
+    return [("evictions", uid, Eviction(claimant, pods[uid].name, *covering(pods[uid]))) for uid in victims]
 
 
 class Clearer:
     """Answers for one pod, whose own hold must not be in the state."""
 
-    def __init__(self, fits: Fits, pod: Pod, now: float) -> None:
+    def __init__(self, fits: Fits, pod: Pod, now: float, victims: Victims | None = None) -> None:
         self.fits = fits
         self.cluster = fits.cluster
         self.pod = pod
         self.now = now
         self.pods_weighed = 0
-        self.victims = Victims(fits.cluster, pod)
+        self.victims = victims or Victims(fits, pod)
 
     def clear(self, row: int) -> Clearance | None:
         """Return the least that makes room on one node, or None if nothing that is allowed does."""
+        if not self.fits.of(self.pod).barred():
+            return self._clear(row)
+        if not (relief := self.quota_relief()):
+            return None
+        with without(self.cluster, "pods", relief.gone):
+            fit = self.fits.of(self.pod)
+            found = (
+                Clearance(row, [], [], fit.assumption(row), ready=False)
+                if fit.allows(row)
+                else self._clear(row)
+            )
+        if not found:
+            return None
+        victims = found.victims + relief.needed(self.cluster, found.victims, {found.taken.node})
+        return found._replace(victims=victims, ready=False) if self.victims.may_go(victims, row) else None
+
+    def quota_relief(self) -> QuotaRelief | None:
+        return quota_relief(self.cluster, self.victims, demands_of(self.cluster, [self.pod]), self.now)
+
+    def _clear(self, row: int) -> Clearance | None:
         cluster, victims = self.cluster, self.victims
         residents = sorted(cluster.usage.residents[row], key=self._importance, reverse=True)
         self.pods_weighed += len(residents)
         self.fits.surveyed += len(residents)
         leaving = [uid for uid in residents if is_leaving(cluster, uid, self.pod.priority, self.now)]
-        outranked = [uid for uid in residents if victims.outranks(cluster.occupant(uid))]
+        outranked = [uid for uid in residents if victims.outranks(uid)]
         holders = [uid for uid in outranked if self._is_held(uid)]
         if holders and (now := self._try(row, [], holders, [])):
             later = self._try(row, leaving, holders, [])  # Holds that fit beside the pod by then may stay.
@@ -74,6 +87,8 @@ class Clearer:
 
         placed = [uid for uid in outranked if uid not in holders and uid not in cluster.evictions]
         evictable = [uid for uid in placed if not cluster.pods[uid].deleted and victims.may_go([uid], row)]
+        if cluster.queues.is_charging:
+            evictable = self._within_guarantees(evictable)
         if not (leaving or holders or evictable):
             return None
         clearance = self._try_keeping_gangs_whole(row, leaving, holders, evictable)
@@ -88,6 +103,13 @@ class Clearer:
         nodes = self.cluster.nodes
         clearance = self.clear(nodes.rows[node]) if node in nodes.records else None
         return clearance if clearance and not clearance.victims else None
+
+    def _within_guarantees(self, evictable: list[str]) -> list[str]:
+        """Keep each queue's least important, as far as it can spare them. Whole gangs are weighed later."""
+        essential = self.victims.essential(evictable)
+        spare = self.victims.within_guarantees([uid] for uid in reversed(evictable) if uid not in essential)
+        kept = {lump[0] for lump in spare}
+        return [uid for uid in evictable if uid in kept or uid in essential]
 
     def _try_keeping_gangs_whole(
         self, row: int, leaving: list[str], holders: list[str], evictable: list[str]

@@ -17,12 +17,13 @@ from bayplan.rules.base import Check, Preference, RefusedError
 from bayplan.rules.registry import RULES
 
 MAX_FITS = 2048
+_GATED = [rule for rule in RULES if rule.gate]
 
 
 def fit_key(cluster: Cluster, pod: Pod) -> Hashable:
     """Pods with equal keys get the same answer from every rule."""
     labels = cluster.read_labels.of(pod.labels)
-    return (pod.shape, pod.namespace, labels, pod.owner, pod.gang, pod.volumes, pod.device_claims)
+    return (pod.shape, pod.namespace, labels, pod.owner, pod.gang, pod.queue, pod.volumes, pod.device_claims)
 
 
 def passing(checks: Sequence[Check], rows: Rows, allowed: Values) -> Values:
@@ -84,6 +85,7 @@ class Fit:
         self.local: ShapeFit | None = None
         self.wide: list[Check] = []  # The checks that read more than the node in question.
         shape = cluster.shapes[pod.shape]
+        self.gates = [gate for rule in _GATED if rule.gate and (gate := rule.gate(cluster, pod, shape))]
         try:
             local = fits.of_shape(pod.shape)
             self.wide = [c for rule in RULES if rule.pod_checks for c in rule.pod_checks(cluster, pod, shape)]
@@ -97,8 +99,15 @@ class Fit:
         shape = cluster.shapes[pod.shape]
         return [each for rule in RULES if rule.preferences for each in rule.preferences(cluster, pod, shape)]
 
+    def barred(self) -> Wait | None:
+        """Return why no node would do at the moment, however empty."""
+        for gate in self.gates:
+            if wait := gate():
+                return wait
+        return None
+
     def allows(self, rows: Rows) -> Values:
-        if self.local is None:
+        if self.local is None or (self.gates and self.barred()):
             return self._cluster.nodes.present[rows] & False
         return passing(self.wide, rows, self.local.allows(rows))
 
@@ -128,6 +137,8 @@ class Fit:
         """Return the first reason why a present node refuses the pod, or "" if it takes it."""
         if self.local is None:
             return str(self.refusal)
+        if self.gates and (wait := self.barred()):
+            return wait.message
         for checks in (self.local.checks, self.wide):
             for check in checks:
                 if not check.passes(row):
@@ -140,6 +151,8 @@ class Fit:
         if refusal := self.refusal:
             prefix = f"0/{total} nodes are available: " if refusal.reason == "Unschedulable" else ""
             return Diagnosis(Wait(refusal.reason, f"{prefix}{refusal}."), {refusal.cure}, [], evictable)
+        if wait := self.barred():
+            return Diagnosis(wait, set(), [], evictable)
         if not total or self.local is None:
             return Diagnosis(
                 Wait("Unschedulable", "no nodes available to schedule pods"), set(), [], evictable

@@ -1,32 +1,36 @@
 """Preemption for a gang: nobody is evicted unless the whole unit fits afterwards."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 
 from bayplan.cluster.columns import ALL, Ints
+from bayplan.cluster.state import Cluster
+from bayplan.model.facts import Pod
 from bayplan.planning.bounds import Bounds, Relief
-from bayplan.planning.clearance import Clearance
+from bayplan.planning.clearance import Clearance, evictions
 from bayplan.planning.fit import fit_key
+from bayplan.planning.guarantees import entitled
 from bayplan.planning.holds import Decisions, Seating, displaced_turns, hold_for, sit, take_seat, without
 from bayplan.planning.placement import Placer
 from bayplan.planning.preemption import MAX_COMPARED, Preemptor
+from bayplan.planning.quota_relief import quota_relief
 from bayplan.planning.search import Search
 from bayplan.planning.units import Unit
-from bayplan.planning.victims import may_evict
+from bayplan.planning.victims import ABOVE_ALL, Victims, may_evict
 
 MAX_PREEMPTING = 1024  # Pods in the unit. More would keep the binder from its Lease.
 _BELOW_ALL = -(2**31)
 _MAX_WEIGHED = 100_000  # Pods, as victims.
 
 
-def eviction_relief(placer: Placer, unit: Unit) -> Relief | None:
+def eviction_relief(cluster: Cluster, unit: Unit, bounds: Bounds) -> Relief | None:
     """Return the most room that eviction could make for the unit, or None if it can make none."""
-    cluster = placer.fits.cluster
     priority = max((pod.priority for pod in unit.members.values() if not pod.never_preempts), default=None)
     if priority is None or not cluster.control.policy.preemption or len(unit.pods) > MAX_PREEMPTING:
         return None
+    if any(entitled(account, requests) for account, requests in bounds.demands.items()):
+        priority = ABOVE_ALL
     by_batch = all(map(cluster.is_batch, unit.members.values()))
     has_prospects = any(
         each < priority and may_evict(cluster, each, standing, by_batch) for each, standing in cluster.levels
@@ -46,18 +50,44 @@ class GangPreemptor:
         self._bounds = bounds
         self._totals = bounds.totals()
         self._now = now
+        self._claims: dict[Hashable, Victims] = {}
 
     def plan(self, relief: Relief, lent: Iterable[str]) -> Decisions | None:
         """Return the evictions, and a hold for each of the unit's pods. The `lent` holds do not count."""
         cluster, unit = self._cluster, self._unit
         order = Search(self._placer, unit, self._bounds).order(self._bounds.hardest_first(relief))
-        with without(cluster, "holds", lent):
+        weakest = min(unit.members.values(), key=lambda pod: (not pod.never_preempts, pod.priority))
+        victims = Victims(self._placer.fits, weakest, self._bounds.demands)
+        # Made before any member is seated, since each then counts towards the guarantee.
+        self._claims = {
+            kind: Victims(self._placer.fits, pod, self._bounds.demands) for kind, pod in self._kinds().items()
+        }
+        quota = quota_relief(cluster, victims, self._bounds.demands, self._now)
+        self.blocking |= victims.blocking
+        if not quota:
+            return None
+        with without(cluster, "holds", lent), without(cluster, "pods", quota.gone):
             attempts = (self._cheapest_within(order, rows) for rows in self._domains(relief))
             if not (found := next(filter(None, attempts), None)):
                 return None
         seating, removals = found
+        evicted = [uid for table, uid, _ in removals if table == "evictions"]
+        for_quota = quota.needed(cluster, evicted, {taken.node for taken in seating.values()})
+        if for_quota and not victims.may_go(evicted + for_quota):
+            return None
         holds = (("holds", uid, hold_for(unit, uid, taken)) for uid, taken in seating.items())
-        return [*displaced_turns(cluster, unit, seating), *removals, *holds]
+        return [
+            *displaced_turns(cluster, unit, seating),
+            *removals,
+            *evictions(cluster, for_quota, unit.key),
+            *holds,
+        ]
+
+    def _kinds(self) -> dict[Hashable, Pod]:
+        return {self._kind(pod): pod for pod in self._unit.pods.values()}
+
+    def _kind(self, pod: Pod) -> Hashable:
+        return (fit_key(self._cluster, pod), pod.priority, pod.never_preempts, pod.batch)
 
     def _domains(self, most: Relief) -> Iterator[Ints | None]:
         """Those come first in which the least important victims could do, and then those with most room."""
@@ -81,22 +111,17 @@ class GangPreemptor:
         """A large victim that must go anyway may leave room enough to spare those chosen before it."""
         if not (found := self._within(order, rows, [])):
             return None
-        cluster, together = self._cluster, defaultdict[str, Decisions](list)
-        victims = {uid: record for table, uid, record in found[1] if table == "evictions"}
-        hit = {member.gang for uid in victims if (member := cluster.gangs.members.get(uid))}
-        whole = {key for key in hit if cluster.gangs[key].placed <= victims.keys()}
-        for uid, eviction in victims.items():
-            key = cluster.gangs.key_of(cluster.pods[uid])
-            together[key if key in whole else uid].append(("evictions", uid, eviction))
-        sizes = {key: self._share_freed(evictions) for key, evictions in together.items()}
-        if len(set(sizes.values())) < 2:
+        victims = [uid for table, uid, _ in found[1] if table == "evictions"]
+        lumps = next(iter(self._claims.values())).lumps(victims)
+        if len(set(sizes := [self._share_freed(lump) for lump in lumps])) < 2:
             return found
-        again = self._within(order, rows, together[max(reversed(sizes), key=sizes.__getitem__)])
+        largest = lumps[max(reversed(range(len(lumps))), key=sizes.__getitem__)]
+        again = self._within(order, rows, evictions(self._cluster, largest, self._unit.key))
         return again if again and len(again[1]) < len(found[1]) else found
 
-    def _share_freed(self, evictions: Decisions) -> float:
+    def _share_freed(self, victims: list[str]) -> float:
         cluster, wanted = self._cluster, self._totals
-        requests = [cluster.shapes[cluster.pods[uid].shape].requests for _, uid, _ in evictions]
+        requests = [cluster.shapes[cluster.pods[uid].shape].requests for uid in victims]
         return sum(sum(each.get(name, 0) for each in requests) / amount for name, amount in wanted.items())
 
     def _within(
@@ -114,9 +139,10 @@ class GangPreemptor:
                 if (row := self._placer.choose(pods[uid], rows)) is not None:
                     seating[uid] = sit(self._placer.fits, unit, uid, pods[uid], row)
                     continue
-                pod = pods[uid]
-                kind = (fit_key(cluster, pod), pod.priority, pod.never_preempts, pod.batch)
-                preemptor = preemptors.setdefault(kind, Preemptor(self._placer.fits, pod, self._now))
+                if not (preemptor := preemptors.get(kind := self._kind(pods[uid]))):
+                    preemptor = preemptors[kind] = Preemptor(
+                        self._placer.fits, pods[uid], self._now, self._claims[kind]
+                    )
                 if not (clearance := self._clearance(preemptor, rows, len(order))):
                     return None
                 for decision in clearance.removals(cluster, unit.key):

@@ -13,8 +13,8 @@ from bayplan.cluster.nodes import POOL_KEY
 from bayplan.model.decisions import Placement
 from bayplan.model.facts import Wait
 from bayplan.model.groups import TIMED_OUT
+from bayplan.planning.allotment import Asking
 from bayplan.planning.bounds import NO_RELIEF, Bounds, Relief
-from bayplan.planning.clearance import is_leaving
 from bayplan.planning.fit import Diagnosis, fit_key
 from bayplan.planning.gang_preemption import MAX_PREEMPTING, GangPreemptor, eviction_relief
 from bayplan.planning.holds import Decisions, Seating, lendable, own_holds, replacing, without
@@ -23,6 +23,8 @@ from bayplan.planning.placement import FAIR_SAMPLE, Placer
 from bayplan.planning.search import Search, is_independent, seating_once_gone
 from bayplan.planning.turns import held_note, review_turn, timeout_at, turn_watch
 from bayplan.planning.units import Unit, line_ups
+from bayplan.planning.victims import is_leaving
+from bayplan.rules.queue import OVER_QUOTA
 
 # A controller creates pods one after another. Saying that some are missing would cost two writes for each.
 _ARRIVAL_SECONDS = 3
@@ -55,7 +57,7 @@ class GangAttempt:
         if any(pod.volumes or pod.device_claims for pod in pods):
             return 0
         samples = {fit_key(self._cluster, pod): pod for pod in pods}.values()
-        if not all(is_independent(self._fits, pod) for pod in samples):
+        if not all(is_independent(self._fits, pod) and not self._fits.of(pod).gates for pod in samples):
             return 0
         nodes = min(int(np.count_nonzero(self._fits.of(pod).allows(ALL))) for pod in samples)
         return nodes if nodes >= FAIR_SAMPLE + len(gang.waiting) else 0
@@ -86,7 +88,7 @@ class GangAttempt:
         if self._is_nominated():
             return []
         for unit, bounds in self._bounded:
-            if (relief := eviction_relief(self._placer, unit)) and bounds.might_fit(relief):
+            if (relief := eviction_relief(self._cluster, unit, bounds)) and bounds.might_fit(relief):
                 preemptor = GangPreemptor(self._placer, unit, bounds, self._now)
                 with without(cluster, "holds", own):
                     decisions = preemptor.plan(relief, lendable(cluster, unit, self._now))
@@ -98,6 +100,11 @@ class GangAttempt:
     def _diagnose(self) -> Diagnosis:
         """Place what fits in the roomiest domain, and ask why the next member does not."""
         unit, bounds = self._bounded[0]
+        refused = (fit for pod in unit.members.values() if (fit := self._fits.of(pod)).refusal)
+        if bounds.demands and (fit := next(refused, None)):
+            return fit.diagnose()
+        if wait := bounds.over_quota():
+            return Diagnosis(wait, set(), [], self._cluster.nodes.present)
         search = Search(self._placer, unit, bounds)
         with without(self._cluster, "holds", self._own):
             misfit = search.first_misfit(search.order(bounds.hardest_first()), bounds.roomiest())
@@ -126,6 +133,11 @@ class GangAttempt:
         park = Park(wait, diagnosis.cures, diagnosis.tallies, self._blocking, None, self._makes_room)
         alarm, park.wants_turn = turn_watch(cluster, unit, lambda: bounds, now, is_overtaken=is_overtaken)
         park.alarm = min(alarm, timeout) if timeout > now else alarm
+        if wait.reason == OVER_QUOTA:
+            has_holds = bool(self._own)  # Then pods are leaving for it, and each may be the last.
+            park.makes_room = lambda _: has_holds or any(not each.over_quota() for _, each in self._bounded)
+        elif wait.reason == "Unschedulable" and not self._own:
+            park.asking = next((Asking(*each) for each in bounds.demands.items() if each[0].limited), None)
         if not self._was_searched:
             park.is_promising = lambda: any(
                 bounds.might_fit(self._borrowed(each)) for each, bounds in self._bounded
@@ -134,7 +146,7 @@ class GangAttempt:
 
     def _makes_room(self, freed: Set[int]) -> bool:
         for unit, bounds in self._bounded:
-            relief = eviction_relief(self._placer, unit) or self._borrowed(unit)
+            relief = eviction_relief(self._cluster, unit, bounds) or self._borrowed(unit)
             if bounds.has_room_on(freed, relief):
                 return True
         return False

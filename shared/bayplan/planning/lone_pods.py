@@ -12,6 +12,7 @@ import numpy as np
 from bayplan.cluster.news import Change
 from bayplan.model.decisions import Hold, Placement
 from bayplan.model.facts import Pod, Wait
+from bayplan.planning.allotment import Asking
 from bayplan.planning.bounds import Bounds, Relief
 from bayplan.planning.fit import Fits
 from bayplan.planning.holds import Decisions, held_for, held_wait, lendable, without
@@ -86,23 +87,34 @@ def explain(uid: str, preemptor: Preemptor, hold: Hold | None, *, is_overtaken: 
     local = fit.local if Change.ROOM in cures else None
     held_row = nodes.rows[hold.node] if hold else None
     if hold and hold.purpose == "nomination":
-        return Park(held_wait(hold.node), cures, tallies, set(), local, lambda freed: held_row in freed)
+        is_barred = fit.barred() is not None  # Then the pods that it waits for may be anywhere.
+        return Park(
+            held_wait(hold.node), cures, tallies, set(), local, lambda freed: is_barred or held_row in freed
+        )
     if wait.reason == "Unschedulable" and nodes.records:
         note = held_note(fits, unit, {uid: hold} if hold else {})
         wait = Wait(wait.reason, f"{wait.message} preemption: {preemptor.excuse(evictable)}{note}")
-    for check in fit.failing() if preemptor.has_prospects else ():
+    for check in fit.failing() if preemptor.has_prospects and not fit.barred() else ():
         cures.add(check.cure)  # Eviction could remove the check that hides this one.
         tallies += check.tallies
     blocking = preemptor.victims.blocking
 
+    was_barred, entitled = fit.barred() is not None, preemptor.victims.entitled
+
     def makes_room(freed: Set[int]) -> bool:
+        if was_barred:
+            return not fit.barred()
         if held_row in freed or borrow_room(fits, unit, now, freed):
             return True
         again = Preemptor(fits, pod, now)
+        if again.victims.entitled - entitled:
+            return True
         found = again.has_prospects and again.search(np.array(list(freed)))
         return bool(found or again.unfinished or not again.victims.blocking <= blocking)
 
     park = Park(wait, cures, tallies, blocking, local, makes_room)
+    if fit.gates and wait.reason == "Unschedulable" and not hold:
+        park.asking = Asking(fits.cluster.queues.of(pod), fits.cluster.shapes[pod.shape].requests)
     bounds = cache(partial(Bounds, fits, unit))
     park.alarm, park.wants_turn = turn_watch(fits.cluster, unit, bounds, now, is_overtaken=is_overtaken)
     return park

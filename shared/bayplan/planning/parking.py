@@ -6,6 +6,7 @@ A park is made on the logged state, and the worker sees every later entry, so no
 import math
 from collections.abc import Callable, Set
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from bayplan.cluster.neighbours import Tally
 from bayplan.cluster.news import Change, News
 from bayplan.model.decisions import Report
 from bayplan.model.facts import Wait
-from bayplan.planning.backlog import Backlog, Ticket, Twins
+from bayplan.planning.allotment import Asking, Split, allot
+from bayplan.planning.backlog import Backlog
 from bayplan.planning.fit import ShapeFit
+from bayplan.planning.tickets import Twins
 
 RETRY_SECONDS = 60.0
 MAX_REPORTED = 5000  # Pods per plan.
@@ -44,6 +47,7 @@ class Park:
     is_promising: Callable[[], bool] = lambda: False  # unless this says that the next would be quick.
     offered: Set[int] = frozenset()  # The freed rows for which a gang has been roused.
     wants_turn: WantsTurn | None = None
+    asking: Asking | None = None  # Set if they lack nodes, and have a quota too.
     tally_versions: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -57,8 +61,13 @@ class Parking:
         self._parks: dict[Twins, Park] = {}
         self._by_cure: dict[Change, set[Twins]] = {change: set() for change in Change}
         self._to_tell: set[Twins] = set()
-        self._told: dict[Twins, tuple[Wait, float]] = {}  # And until when to say nothing new.
-        self._retry_at = self._next_alarm = self._offer_at = self._busy_until = 0.0
+        self._told: dict[
+            Twins, tuple[tuple[Wait, Split | None], float]
+        ] = {}  # And until when to say nothing new.
+        self._asking: dict[Twins, Asking] = {}
+        self._splits: dict[Twins, Split] = {}
+        self._is_use_changed = False
+        self._retry_at = self._next_alarm = self._offer_at = self._busy_until = self._allot_at = 0.0
         self._may_be_turn = False
         self._lowest_priority = math.inf
 
@@ -68,6 +77,8 @@ class Parking:
             pause = 10 * effort / _EFFORT_PER_SECOND
             park.quiet_until = self._busy_until = min(max(self._busy_until, now) + pause, now + RETRY_SECONDS)
         self._parks[twins] = park
+        if park.asking:
+            self._asking[twins] = park.asking
         for cure in park.cures:
             self._by_cure[cure].add(twins)
         self._to_tell.add(twins)
@@ -92,21 +103,24 @@ class Parking:
             self._backlog.set_asleep(twins, True)
         return True
 
-    def wake_for_turn(self, now: float, before: Ticket | None = None) -> bool:
+    def wake_for_turn(self, now: float, before: tuple[Any, ...] | None = None) -> bool:
         """Wake only the first that could have a turn, since it may keep the others from theirs."""
-        lowest = self._backlog.lowest_priority
+        lowest, place_of = self._backlog.lowest_priority, self._backlog.place_of
         asking = [
-            (twins.tickets[0], twins, park.wants_turn)
+            (place_of(twins), twins, park.wants_turn)
             for twins, park in self._parks.items()
-            if park.wants_turn and (before is None or twins.tickets[0] < before)
+            if park.wants_turn
         ]
-        for ticket, twins, wants_turn in sorted(asking):
-            if wants_turn(now, -ticket.urgency > lowest):
+        for place, twins, wants_turn in sorted(asking):
+            if before and place >= before:
+                break
+            if wants_turn(now, -twins.tickets[0].urgency > lowest):
                 self._wake(twins)
                 return True
         return False
 
     def wake_cured(self, news: News, now: float) -> None:
+        self._is_use_changed |= news.pods_moved
         if now >= self._retry_at:
             self.retry_all(now)
         if now >= self._next_alarm:
@@ -153,23 +167,38 @@ class Parking:
         self._told.clear()
 
     def take_reports(self, now: float) -> list[Report]:
+        self._allot(now)
         reports, room = [], MAX_REPORTED
         for twins in list(self._to_tell):
-            if (wait := self._parks[twins].wait) is None:
+            park = self._parks[twins]
+            if park.wait is None:
                 self._to_tell.remove(twins)
                 continue
+            story = (park.wait, self._splits.get(twins) if park.asking else None)
             told, quiet_until = self._told.get(twins, (None, 0.0))
-            if told != wait and now >= quiet_until:
+            if told != story and now >= quiet_until:
                 twins.untold.update(ticket.uid for ticket in twins.tickets)
-                told, _ = self._told[twins] = wait, now + len(twins.tickets) / RETOLD_PER_SECOND
-            if uids := [twins.untold.pop() for _ in range(min(room, len(twins.untold)))]:
-                reports.append(Report(wait, uids))
-                room -= len(uids)
-            if not twins.untold and told == wait:
+                told, _ = self._told[twins] = story, now + len(twins.tickets) / RETOLD_PER_SECOND
+            uids = [twins.untold.pop() for _ in range(min(room, len(twins.untold)))]
+            room -= len(uids)
+            if split := story[1]:
+                reports.append(Report(split.beyond, [uid for uid in uids if uid not in split.within]))
+                uids = [uid for uid in uids if uid in split.within]
+            reports.append(Report(park.wait, uids))
+            if not twins.untold and told == story:
                 self._to_tell.remove(twins)
             if not room:
                 break
-        return reports
+        return [report for report in reports if report.uids]
+
+    def _allot(self, now: float) -> None:
+        """A pod that is about to be told must be allotted first. Changes in use alone can wait a moment."""
+        is_due = self._is_use_changed and now >= self._allot_at
+        if self._asking and (is_due or not self._to_tell.isdisjoint(self._asking)):
+            self._is_use_changed = False
+            self._allot_at = now + max(len(self._asking) - _FEW_PARKS, 0) / _OFFERS_PER_SECOND
+            before, self._splits = self._splits, allot(self._asking.items())
+            self._to_tell.update(each for each in self._asking if before.get(each) != self._splits.get(each))
 
     def _cure(self, twins: Twins, now: float, freed: Set[int] = frozenset()) -> None:
         """Room for one gang rouses all that could use it, so they keep their parks until they are reached."""
@@ -187,4 +216,5 @@ class Parking:
         for cure in self._parks.pop(twins).cures:
             self._by_cure[cure].discard(twins)
         self._to_tell.discard(twins)
+        self._is_use_changed |= self._asking.pop(twins, None) is not None
         self._backlog.set_asleep(twins, False)

@@ -85,7 +85,7 @@ class Placer:
     def choose(self, pod: Pod, within: Ints | None = None) -> int | None:
         """Return the best row in this partition if that is a fair sample, else in the whole cluster."""
         fit = self.fits.of(pod)
-        if fit.local is None:
+        if fit.local is None or (fit.gates and fit.barred()):
             return None
         keys = self._ranking(pod.shape, fit.local).keys()
         if within is not None:

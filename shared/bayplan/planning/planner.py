@@ -18,7 +18,8 @@ from bayplan.cluster.columns import ALL
 from bayplan.cluster.state import Cluster
 from bayplan.model.changes import POD_DECISIONS, Changes
 from bayplan.model.decisions import Control, Placement, Report
-from bayplan.planning.backlog import Backlog, Ticket, Twins
+from bayplan.model.facts import Pod
+from bayplan.planning.backlog import Backlog
 from bayplan.planning.fit import Fits
 from bayplan.planning.gangs import GangAttempt
 from bayplan.planning.holds import without_hold
@@ -29,6 +30,7 @@ from bayplan.planning.placement import FAIR_SAMPLE, Placer
 from bayplan.planning.preemption import Preemptor
 from bayplan.planning.recheck import commit
 from bayplan.planning.refusals import Refusals
+from bayplan.planning.tickets import Ticket, Twins
 
 MAX_PLACEMENTS = 256
 MAX_AHEAD = 2048  # How far down the queue all workers together place at once.
@@ -56,12 +58,8 @@ class _Walk:
     planned: int = 0
     effort: int = 0  # Of the attempts that failed.
     effort_before: int = 0  # The meter when the current attempt began.
-    feasible: dict[Twins, int] = field(default_factory=dict)
+    feasible: dict[object, int] = field(default_factory=dict)
     done: set[Twins] = field(default_factory=set)
-
-    def leave_to_another(self, ticket: Ticket, pods: int, nodes: int) -> None:
-        self.ahead += pods
-        self.floor, self.horizon = -ticket.urgency, min(self.horizon, nodes)
 
     def add(self, placement: Placement) -> None:
         self.placements.append(placement)
@@ -76,6 +74,7 @@ class Planner:
         self._fits = Fits(cluster)
         self._control = Control()
         self._now = 0.0
+        self._tree = -1
         self._share: tuple[Partition, Placer] | None = None
         self._searches: dict[Twins, Preemptor] = {}  # For victims, to be carried on in the next cycle.
         self._refusals = Refusals()
@@ -101,6 +100,11 @@ class Planner:
         news = self.cluster.take_news()
         for twins in self._backlog.update_gangs(news.gangs) + self._backlog.update(news.regrouped):
             self._parking.members_changed(twins)
+        if self._tree != self.cluster.queues.version:
+            self._tree = self.cluster.queues.version
+            self._searches.clear()
+            for twins in self._backlog.update_head_starts():
+                self._parking.members_changed(twins)
         self._parking.wake_cured(news, now)
         self._searches = {twins: search for twins, search in self._searches.items() if twins.tickets}
         for search in self._searches.values():
@@ -135,10 +139,10 @@ class Planner:
         hold = cluster.holds.get(uid)
         with without_hold(cluster, uid):
             if (nodes := walk.feasible.get(twins)) is None:
-                nodes = walk.feasible[twins] = int(np.count_nonzero(self._fits.of(pod).allows(ALL)))
-            is_scarce = nodes < FAIR_SAMPLE or hold is not None
+                nodes = walk.feasible[twins] = self._count_feasible(walk, pod, hold is not None)
+            is_scarce = nodes < FAIR_SAMPLE or hold is not None or (twins.queue and self._is_limited(twins))
             if nodes and not (partition.is_lead if is_scarce else partition.owns[ticket.slot]):
-                walk.leave_to_another(ticket, 1, nodes)
+                self._leave_to_another(walk, ticket, twins, 1, nodes)
                 return True
             placement = find_room(placer, uid, pod, hold) if nodes else None
             if not placement or self._refusals.is_futile(placement):
@@ -157,7 +161,7 @@ class Planner:
                     )
                 walk.effort += _EFFORT_PER_MISS + self._fits.effort - walk.effort_before
                 if placement.action == "review":
-                    return self._ask_for_review(walk, ticket, placement, is_holding=hold is not None)
+                    return self._ask_for_review(walk, ticket, twins, placement, is_holding=hold is not None)
                 if not partition.is_lead:
                     return False
         commit(self._fits, pod, placement, self._now, cluster.put)
@@ -174,7 +178,7 @@ class Planner:
         gang, pods = self.cluster.gangs[twins.gang], len(twins.tickets)
         attempt, is_overtaken = GangAttempt(placer, gang, self._now), self._is_overtaken(ticket)
         if (nodes := attempt.plenty()) and not partition.owns[ticket.slot]:
-            walk.leave_to_another(ticket, pods, nodes)
+            self._leave_to_another(walk, ticket, twins, pods, nodes)
             return True
         if attempt.can_be_tried and walk.horizon < (walk.ahead + pods if nodes else math.inf):
             return False
@@ -187,8 +191,31 @@ class Planner:
                 return attempt.is_seated and not gang.waiting and bool(nodes or partition.is_lead)
         review = Placement(ticket.uid, "", "review")
         if not (placement or self._refusals.is_futile(review)) and attempt.remedy(is_overtaken=is_overtaken):
-            return self._ask_for_review(walk, ticket, review, is_holding=twins.gang in self.cluster.held)
+            return self._ask_for_review(
+                walk, ticket, twins, review, is_holding=twins.gang in self.cluster.held
+            )
         return self._give_up(walk, twins, partial(attempt.park, is_overtaken=is_overtaken))
+
+    def _count_feasible(self, walk: _Walk, pod: Pod, has_hold: bool) -> int:
+        """Many queues' twins may have one shape, which is then counted once."""
+        fit = self._fits.of(pod)
+        is_shared = not (fit.wide or has_hold or fit.barred())
+        if not (is_shared and (nodes := walk.feasible.get(fit.local, 0)) > walk.ahead + FAIR_SAMPLE):
+            nodes = int(np.count_nonzero(fit.allows(ALL)))
+        if is_shared:
+            walk.feasible[fit.local] = nodes
+        return nodes
+
+    def _is_limited(self, twins: Twins) -> bool:
+        """Quota goes in queue order, so it is the lead worker's to hand out."""
+        return bool(self.cluster.queues.account(twins.queue).limited)
+
+    def _leave_to_another(self, walk: _Walk, ticket: Ticket, twins: Twins, pods: int, nodes: int) -> None:
+        walk.ahead += pods
+        walk.floor, walk.horizon = -ticket.urgency, min(walk.horizon, nodes)
+        if twins.queue:
+            requests = self.cluster.shapes[twins.pod.shape].requests
+            self._backlog.order.presume(self.cluster.queues.account(twins.queue), requests, pods)
 
     def _give_up(self, walk: _Walk, twins: Twins, explain: Callable[[], Park]) -> bool:
         walk.done.add(twins)
@@ -198,9 +225,13 @@ class Planner:
         walk.effort += _EFFORT_PER_MISS + self._fits.effort - walk.effort_before
         return True
 
-    def _ask_for_review(self, walk: _Walk, ticket: Ticket, review: Placement, *, is_holding: bool) -> bool:
+    def _ask_for_review(
+        self, walk: _Walk, ticket: Ticket, twins: Twins, review: Placement, *, is_holding: bool
+    ) -> bool:
         """Only the binder knows the outcome, so the walk ends here. A free turn goes to whoever is first."""
-        if not is_holding and self._parking.wake_for_turn(self._now, before=ticket):
+        if not is_holding and self._parking.wake_for_turn(
+            self._now, before=self._backlog.place_of(twins, ticket)
+        ):
             walk.unfinished = True
         elif walk.horizon == math.inf:
             walk.add(review)

@@ -12,14 +12,18 @@ from bayplan.cluster.columns import ALL, Floats, Ints, Mask, Rows, Values
 from bayplan.model.facts import Pod
 from bayplan.planning.clearance import Clearance, Clearer
 from bayplan.planning.fit import Fits, summary
+from bayplan.planning.holds import without
+from bayplan.planning.victims import Victims
 
 MAX_COMPARED = 100  # Nodes. kube-scheduler's floor is the same.
 MAX_WEIGHED = 8000  # Pods, per call. More would keep the worker from its heartbeat.
+_FEW_ROWS = 32
 
 
 class Preemptor(Clearer):
-    def __init__(self, fits: Fits, pod: Pod, now: float) -> None:
-        super().__init__(fits, pod, now)
+    def __init__(self, fits: Fits, pod: Pod, now: float, victims: Victims | None = None) -> None:
+        super().__init__(fits, pod, now, victims)
+        self._lending: Mask = np.zeros(0, bool)
         self.ruled_out: set[int] = set()
         self.unfinished = False  # The last search was cut short. Another carries on from there.
 
@@ -31,7 +35,26 @@ class Preemptor(Clearer):
         self.unfinished, self.pods_weighed = False, 0
         if not self.has_prospects:
             return None
+        if not self.fits.of(self.pod).barred():
+            return self._cheapest(rows, most_compared)
+        if not (relief := self.quota_relief()):
+            return None
+        nodes, asked = self.cluster.nodes, np.atleast_1d(np.arange(self.cluster.nodes.size)[rows])
+        vacated = [nodes.rows[seat.node] for seat in map(self.cluster.seat, relief.gone) if seat]
+        with without(self.cluster, "pods", relief.gone):
+            if len(allowed := asked[self.fits.of(self.pod).allows(asked)]):
+                row = int(allowed[np.isin(allowed, vacated).argmax()])
+            elif found := self._cheapest(rows, most_compared):
+                row = found.row
+            else:
+                return None
+        return self.clear(row)
+
+    def _cheapest(self, rows: Rows, most_compared: int) -> Clearance | None:
         candidates, tops, counts = self._prospects(rows)
+        if self.ruled_out:
+            untried = ~np.isin(candidates, list(self.ruled_out))
+            candidates, tops, counts = candidates[untried], tops[untried], counts[untried]
         best: tuple[tuple[float, ...], Clearance] | None = None
         compared = 0
         for index in np.lexsort((counts, tops)):
@@ -40,9 +63,7 @@ class Preemptor(Clearer):
             if self.pods_weighed >= MAX_WEIGHED:
                 self.unfinished = best is None
                 break
-            if (row := int(candidates[index])) in self.ruled_out:
-                continue
-            if clearance := self.clear(row):
+            if clearance := self.clear(row := int(candidates[index])):
                 compared += 1
                 cost = self._cost(clearance)
                 if not best or cost < best[0]:
@@ -83,7 +104,7 @@ class Preemptor(Clearer):
         }
         has_costless: Values = np.zeros(len(asked), bool)
         for (priority, standing), level in cluster.levels.items():
-            if standing == "leaving" or (standing == "held" and priority < pod.priority):
+            if standing == "leaving" or (standing == "held" and priority < self.victims.ceiling):
                 has_costless |= level.seats[asked] > 0
                 short = {name: lack - level.requested.read(name)[asked] for name, lack in short.items()}
         is_enough = np.all([lack <= 0 for lack in short.values()], axis=0)
@@ -103,4 +124,8 @@ class Preemptor(Clearer):
             fewest = np.max([np.ceil(short[name] / largest[name]) for name in wanted], axis=0).clip(1)
             tops[is_enough], counts[is_enough] = priority, fewest[is_enough]
         possible = tops < np.inf
+        if self.victims.entitled and len(asked) > _FEW_ROWS:
+            if len(self._lending) != cluster.nodes.size:
+                self._lending = self.victims.lending_rows()
+            possible &= (tops < pod.priority) | self._lending[asked]
         return asked[possible], tops[possible], counts[possible]

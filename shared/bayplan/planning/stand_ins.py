@@ -36,7 +36,7 @@ def stand_ins_for(fits: Fits, gang: Gang, members: dict[str, Pod]) -> dict[str, 
     later = [cluster.pods[uid] for uid in gang.waiting if uid not in members]
     like = min(later or members.values(), key=lambda pod: (pod.created, pod.name))
     template = _template(fits, like, lacking)
-    pod = Pod(like.namespace, "", "", like.scheduler, priority=like.priority, gang=gang.key)
+    pod = Pod(like.namespace, "", "", like.scheduler, priority=like.priority, gang=gang.key, queue=like.queue)
     pod.batch, pod.never_preempts = like.batch, like.never_preempts
     made: dict[tuple[int, ...], StandIn] = {}
     stand_ins = {}

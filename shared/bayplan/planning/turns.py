@@ -17,13 +17,13 @@ from bayplan.cluster.state import Cluster
 from bayplan.model.decisions import Hold, Turn
 from bayplan.model.facts import Pod
 from bayplan.planning.bounds import Bounds, Freed, Relief
-from bayplan.planning.clearance import PATIENCE_SECONDS
 from bayplan.planning.fit import Fits, fit_key
 from bayplan.planning.holds import Decisions, Seating, held_for, hold_for, outranked_turns, replacing, without
 from bayplan.planning.parking import WantsTurn
 from bayplan.planning.placement import Placer
 from bayplan.planning.search import Search, seating_once_gone
 from bayplan.planning.units import Unit
+from bayplan.planning.victims import PATIENCE_SECONDS
 
 FIRST_TURN_SECONDS = 3600  # Later ones last as long as the unit has waited, up to the policy's limit.
 _MIN_REST_SECONDS = 10

@@ -8,7 +8,7 @@ from bayplan.cluster.columns import Floats, Ints, Mask, Rows, Values
 from bayplan.cluster.neighbours import Tally
 from bayplan.cluster.news import Change
 from bayplan.cluster.state import Cluster
-from bayplan.model.facts import Pod
+from bayplan.model.facts import Pod, Wait
 from bayplan.model.shape import Shape
 
 
@@ -53,4 +53,6 @@ class Rule:
     shape_checks: Callable[[Cluster, Shape], Iterable[Check]] | None = None
     load_scores: Callable[[Cluster, Shape], Iterable[LoadScore]] | None = None
     pod_checks: Callable[[Cluster, Pod, Shape], Iterable[Check]] | None = None
+    # Something that refuses the pod on all nodes alike, for as long as it gives a reason.
+    gate: Callable[[Cluster, Pod, Shape], Callable[[], Wait | None] | None] | None = None
     preferences: Callable[[Cluster, Pod, Shape], Iterable[Preference]] | None = None

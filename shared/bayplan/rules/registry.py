@@ -10,6 +10,7 @@ from bayplan.rules import (
     image_locality,
     node_affinity,
     pod_affinity,
+    queue,
     resources,
     scope,
     spread,
@@ -20,6 +21,7 @@ from bayplan.rules import (
 
 RULES = (
     scope.RULE,
+    queue.RULE,
     node_affinity.PINNING_RULE,
     cordon.RULE,
     taints.RULE,

@@ -1,0 +1,95 @@
+"""Guarantees are lent while idle and reclaimed when needed. Priority works within them."""
+
+import pytest
+
+from tests.planning.test_gang_preemption import BATCH, evicted_for, full
+from tests.planning.test_queues import backlog
+from tests.support.gangs import GPU, gang, gpu_nodes, gpus, names
+from tests.support.manifests import node, nodes, pod
+from tests.support.queues import in_queue, queue
+
+
+@pytest.fixture(params=[1, 4])
+def workers(request):
+    return request.param
+
+
+def cpus(name, guaranteed, **spec):
+    return queue(name, guaranteed={"cpu": guaranteed}, **spec)
+
+
+@pytest.mark.parametrize("job", [lambda name, size: [pod(name, size)], gang], ids=["pod", "gang"])
+def test_q2_each_borrower_goes_once_and_only_for_a_job_that_fits(workers, job):
+    world = full([node("n", cpu=3)], cpus("a", 3), queue("b"), *backlog("b", 2, **BATCH), workers=workers)
+    assert evicted_for(world, *in_queue("a", job("never", 4))) == []
+    assert evicted_for(world, *in_queue("a", fitting := job("fits", 3))) == ["b-0000", "b-0001"]
+    assert evicted_for(world.bind_assumed(), *backlog("b", 2, priority=9, **BATCH)) == []
+    assert sorted(world.on_nodes()) == names(fitting)
+
+
+def test_a_reclaim_takes_the_least_and_heeds_no_priority():
+    world = full(nodes(2, cpu=4), cpus("a", 4), queue("b"), *backlog("b", 8, priority=9))
+    assert len(evicted_for(world, *backlog("a", 1))) == 1
+
+
+def test_a_reclaim_stops_at_either_guarantee():
+    world = full([node("n", cpu=8)], cpus("a", 3), cpus("b", 2), cpus("c", 4), *backlog("b", 8))
+    assert len(evicted_for(world, *backlog("a", 8))) == 3
+    assert len(evicted_for(world.bind_assumed(), *backlog("c", 8))) == 3
+
+
+def test_a_pod_that_straddles_its_guarantee_can_be_reclaimed():
+    world = full([node("n", cpu=4)], cpus("a", 2), cpus("b", 2), *backlog("b", 1, 4))
+    assert evicted_for(world, *backlog("a", 1, 2)) == ["b-0000"]
+
+
+def test_priority_does_not_take_from_a_guarantee():
+    world = full([node("n", cpu=4)], queue("a"), cpus("b", 3), *backlog("b", 4))
+    assert len(evicted_for(world, *backlog("a", 4, priority=9))) == 1
+
+
+def test_priority_works_inside_a_guarantee():
+    world = full([node("n", cpu=1)], cpus("a", 1), *backlog("a", 1))
+    assert evicted_for(world, *in_queue("a", [pod("high", priority=9)])) == ["a-0000"]
+
+
+def test_batch_work_reclaims_nothing_from_a_service():
+    world = full([node("n", cpu=2)], cpus("a", 2), queue("b"), *backlog("b", 2))
+    assert evicted_for(world, *in_queue("a", gang("g", 2))) == []
+
+
+def test_a_team_reclaims_from_its_sibling_before_its_department_is_short():
+    tree = [cpus("dept", 2), cpus("a", 1, parent="dept"), queue("b", parent="dept"), queue("other")]
+    world = full([node("n", cpu=3)], *tree, *backlog("b", 2, priority=5), *backlog("other", 1))
+    assert evicted_for(world, *backlog("a", 1))[0].startswith("b")
+
+
+@pytest.mark.parametrize(("guaranteed", "evictions"), [({"cpu": 9}, 0), ({GPU: 1}, 1)])
+def test_gpus_are_reclaimed_only_with_a_guarantee_of_gpus(guaranteed, evictions):
+    world = full(gpu_nodes(1), queue("a", guaranteed=guaranteed), queue("b"), *backlog("b", 8, **gpus(1)))
+    assert len(evicted_for(world, *backlog("a", 1, **gpus(1)))) == evictions
+
+
+@pytest.mark.parametrize("claimant", [[pod("claimant", 2)], gang("claimant", 2)], ids=["pod", "gang"])
+def test_quota_that_a_sibling_borrowed_is_reclaimed_wherever_it_runs(workers, claimant):
+    tree = [queue("top", limit={"cpu": 4}), cpus("a", 2, parent="top"), queue("b", parent="top")]
+    world = full(nodes(6), *tree, *backlog("b", 4, **BATCH), workers=workers)
+    world.put(*in_queue("a", claimant))
+    first, _ = sorted(world.settle().cluster.evictions)
+    world.delete("Pod", first)
+    assert not world.settle().placed
+    assert len(world.finish_evictions()) == 2
+    assert sorted(world.settle().placed) == names(claimant)
+
+
+def test_at_its_limit_a_queue_preempts_its_own_and_nobody_else():
+    world = full(nodes(2, cpu=2), queue("a", limit={"cpu": 2}), *backlog("a", 2, priority=1), pod("other"))
+    assert evicted_for(world, *in_queue("a", [pod("high", priority=9)])) == ["a-0001"]
+    assert list(world.placed) == ["high"]
+
+
+def test_lowering_a_limit_or_deleting_a_queue_evicts_nothing():
+    world = full([node("n")], queue("a", limit={"cpu": 4}), *backlog("a", 4))
+    assert evicted_for(world, queue("a", limit={"cpu": 1}), *in_queue("a", [pod("high", priority=9)])) == []
+    world.delete("Queue", "a")
+    assert evicted_for(world) == []
