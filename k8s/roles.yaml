@@ -28,6 +28,9 @@ rules:
   - apiGroups: [workload.codeflare.dev]
     resources: [schedulingspecs]
     verbs: [list, watch]
+  - apiGroups: [scheduling.bayplan.dev]
+    resources: [queues]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -65,6 +68,9 @@ rules:
     verbs: [list]
   - apiGroups: [workload.codeflare.dev]
     resources: [schedulingspecs]
+    verbs: [list]
+  - apiGroups: [scheduling.bayplan.dev]
+    resources: [queues]
     verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -115,6 +121,9 @@ rules:
     verbs: [patch]
   - apiGroups: [scheduling.x-k8s.io, scheduling.godel.kubewharf.io]
     resources: [podgroups/status]
+    verbs: [patch]
+  - apiGroups: [scheduling.bayplan.dev]
+    resources: [queues/status]
     verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -54,8 +54,8 @@ class Stage:
 
     def objects(self):
         """Everything that Bayplan follows, as the server returns it."""
-        # Kinds with a prefix are pod groups, whose CRDs are not installed here.
-        lists = [self._api.get(kind.collection.path) for kind in KINDS if not kind.prefix]
+        # The CRDs of queues and of pod groups, which have a prefix, are not installed here.
+        lists = [self._api.get(kind.collection.path) for kind in KINDS if not (kind.prefix or kind.is_switch)]
         return [
             item | {"apiVersion": found["apiVersion"], "kind": found["kind"].removesuffix("List")}
             for found in lists

@@ -50,7 +50,7 @@ EMITTED = {
     ),
     "training-operator with Volcano": (
         _by("TFJob", "volcano", "tf", 3, queue="ml", priorityClassName="high", minResources={"cpu": "1500m"}),
-        Group(Wishes(3), resources={"cpu": 1500}),
+        Group(Wishes(3), resources={"cpu": 1500}, queue="ml"),
     ),
     "Trainer": (
         _by("TrainJob", "x-k8s", "llm", 2, minResources={GPU: "16"}, scheduleTimeoutSeconds=120),

@@ -8,10 +8,11 @@ from bayplan.kube.kinds import KINDS, PODS, Kind
 from bayplan.model.changes import Changes
 from bayplan.model.facts import Pod
 from bayplan.model.groups import Finished
+from bayplan.model.queues import Served
 from bayplan.model.shape import Shape, shape_id
 from bayplan.store.writer import encode
 
-FACT_TABLES = list(dict.fromkeys(table for kind in KINDS for table in kind.tables))
+FACT_TABLES = [*dict.fromkeys(table for kind in KINDS for table in kind.tables), "served"]
 
 
 class Ledger:
@@ -42,6 +43,10 @@ class Ledger:
         else:
             for name, record in zip(kind.tables, records, strict=True):
                 self._put(name, key, record)
+
+    def put_served(self, kind: Kind, is_served: bool) -> None:
+        if kind.is_switch:
+            self._put("served", kind.resource, Served() if is_served else None)
 
     def take_batch(self) -> Changes:
         for key in self._maybe_unused:

@@ -155,8 +155,9 @@ class _Term:
         for key in absent:  # Only now is it certain that they are gone.
             ledger.put(kind, key, kind.nothing)
             await self._offer(ledger)
+        ledger.put_served(kind, bool(version))
         if self._unlisted == {kind}:
             ledger.batch.sync[CURRENT] = Sync(self._start.relists)
-            await self._offer(ledger)
-        self._unlisted.discard(kind)
+        self._unlisted.discard(kind)  # Before any wait, or two kinds could each leave `sync` to the other.
+        await self._offer(ledger)
         return version

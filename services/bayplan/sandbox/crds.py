@@ -6,20 +6,24 @@ from pathlib import Path
 
 from bayplan.kube.client import KubeClient
 from bayplan.kube.groups.pod_group_crd import pod_group_crd
+from bayplan.kube.queues.crd import queue_crd
 from bayplan.model.errors import BayplanError
 
 _PATIENCE_SECONDS = 60
 
 
 async def install_crds(kubeconfig: Path) -> None:
-    """Return once PodGroups are served."""
-    crd = pod_group_crd()
-    spec = crd["spec"]
-    served = f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
+    """Return once Queues and PodGroups are served."""
+    crds = [queue_crd(), pod_group_crd()]
     async with KubeClient(str(kubeconfig), None) as client:
-        await client.call("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)
+        for crd in crds:
+            await client.call("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while not (reply := await client.send("GET", served)).ok:
-            if time.monotonic() > deadline:
-                raise BayplanError(f"the sandbox does not serve PodGroups: {reply.message}")
-            await asyncio.sleep(0.05)
+        for spec in (crd["spec"] for crd in crds):
+            served = f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
+            while not (reply := await client.send("GET", served)).ok:
+                if time.monotonic() > deadline:
+                    raise BayplanError(
+                        f"the sandbox does not serve {spec['names']['kind']}s: {reply.message}"
+                    )
+                await asyncio.sleep(0.05)

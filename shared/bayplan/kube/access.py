@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bayplan.kube.client import KubeClient
 from bayplan.kube.groups import DIALECTS
-from bayplan.kube.kinds import KINDS
+from bayplan.kube.kinds import KINDS, QUEUES
 from bayplan.model.config import Config
 from bayplan.model.errors import BayplanError
 
@@ -46,6 +46,7 @@ def permissions(service: str, config: Config) -> list[Permission]:
                 for each in DIALECTS.values()
                 if each.has_status_subresource
             ),
+            Permission("patch", QUEUES.group, QUEUES.resource, "status"),
             Permission("create", "events.k8s.io", "events"),
             *(Permission(verb, *lease) for verb in ("get", "create", "update")),
         ],

@@ -1,19 +1,31 @@
 """CustomResourceDefinitions, generated from pydantic models."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
-_NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)"
+_UNSIGNED = r"([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?"
 Quantity = Annotated[
     int | str,
     WithJsonSchema(
         {
             "anyOf": [{"type": "integer"}, {"type": "string"}],
-            "pattern": rf"^{_NUMBER}([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?$",
+            "pattern": f"^[+-]?{_UNSIGNED}$",
             "x-kubernetes-int-or-string": True,
+        }
+    ),
+]
+# A quantity that is not negative. It has no type, because int-or-string would refuse a bare 0.5.
+Amount = Annotated[
+    float | str,
+    WithJsonSchema(
+        {
+            "minimum": 0,
+            "maxLength": 64,
+            "pattern": rf"^\+?{_UNSIGNED}$",
+            "x-kubernetes-preserve-unknown-fields": True,
         }
     ),
 ]
@@ -38,8 +50,9 @@ def custom_resource_definition(
     model: type[Schema],
     columns: Sequence[Column],
     short_names: Sequence[str],
+    scope: Literal["Namespaced", "Cluster"] = "Namespaced",
 ) -> dict[str, Any]:
-    """Define a namespaced kind with a status subresource."""
+    """Define a kind with a status subresource."""
     schema, plural = model.model_json_schema(), f"{kind.lower()}s"
     served = {
         "name": version,
@@ -54,7 +67,7 @@ def custom_resource_definition(
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
         "metadata": {"name": f"{plural}.{group}"},
-        "spec": {"group": group, "scope": "Namespaced", "names": names, "versions": [served]},
+        "spec": {"group": group, "scope": scope, "names": names, "versions": [served]},
     }
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from bayplan.kube import devices, storage
+from bayplan.kube import devices, queues, storage
 from bayplan.kube.budgets import reduce_budget
 from bayplan.kube.client import ApiError, KubeClient
 from bayplan.kube.groups import DIALECTS
@@ -17,6 +17,7 @@ from bayplan.kube.nodes import reduce_node
 from bayplan.kube.objects import Part, RawJson, Reduced
 from bayplan.kube.pod_sets import reduce_namespace, reduce_plain_set, reduce_workload
 from bayplan.kube.pods import reduce_pod
+from bayplan.kube.queues.reading import reduce_queue
 from bayplan.kube.watch import Collection, list_pages
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ class Kind(NamedTuple):
     optional: bool = False  # A server that lacks it has none of them.
     version: str = "v1"
     prefix: str = ""  # Of its keys, where several kinds share a table.
+    is_switch: bool = False  # That it is served matters even while there are none.
 
     @property
     def collection(self) -> Collection:
@@ -94,6 +96,15 @@ def _group_kind(dialect: Dialect) -> Kind:
 
 # Shapes are shared between pods, so they alone are not stored under their object's key.
 PODS = Kind("", "pods", ("pods", "shapes", "finished"), reduce_pod)
+QUEUES = Kind(
+    queues.GROUP,
+    queues.RESOURCE,
+    ("queue_specs", "queue_statuses"),
+    reduce_queue,
+    optional=True,
+    version=queues.VERSION,
+    is_switch=True,
+)
 KINDS = (
     PODS,
     Kind("", "nodes", ("nodes", "images"), reduce_node),
@@ -113,5 +124,6 @@ KINDS = (
     Kind(_DEVICES, "resourceclaims", ("device_claims",), devices.reduce_device_claim, optional=True),
     Kind(_DEVICES, "resourceslices", ("device_slices",), devices.reduce_slice, optional=True),
     Kind(_DEVICES, "deviceclasses", ("device_classes",), devices.reduce_device_class, optional=True),
+    QUEUES,
     *map(_group_kind, DIALECTS.values()),
 )

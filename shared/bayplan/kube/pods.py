@@ -191,6 +191,8 @@ def _record(metadata: Metadata, member: Membership, scheduler: str, node: str) -
         batch=member.batch,
         gang=member.gang,
         role=member.role,
+        queue=member.queue,
+        head_start=0 if node else member.head_start,
         version="" if node else metadata.resource_version,
     )
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from bayplan.kube.groups.dialect import Dialect
 from bayplan.kube.objects import Metadata, Object, RawJson, Reduced, unix_time
+from bayplan.kube.queues.marks import head_start_of, queue_of
 from bayplan.kube.wishes import (
     PREFERRED,
     PREFIX,
@@ -55,7 +56,14 @@ def _group(dialect: Dialect, metadata: Metadata, spec: Raw) -> Group:
     except ValueError as error:
         problem = f"the {dialect.kind}'s spec cannot be read: {str(error)[:_MAX_CAUSE]}"
         group = Group(Wishes(size=1, problem=problem))
-    return replace(group, created=unix_time(metadata.creation_timestamp), batch=is_batch(marks), gang=gang)
+    return replace(
+        group,
+        created=unix_time(metadata.creation_timestamp),
+        batch=is_batch(marks),
+        queue=queue_of(metadata) or group.queue,
+        head_start=head_start_of(metadata),
+        gang=gang,
+    )
 
 
 def _combined(group: Group, annotated: Wishes) -> Wishes:

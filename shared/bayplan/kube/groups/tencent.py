@@ -1,20 +1,13 @@
 """The PodGroup of Tencent's batch-scheduler. Its `minResources` is per pod, which the pods state anyway."""
 
-import math
-import re
-from fractions import Fraction
-
 import msgspec
 
+from bayplan.kube.durations import parse_duration
 from bayplan.kube.groups.dialect import Dialect, View, members, pod_counts
 from bayplan.kube.groups.x_k8s import FINAL, running_phase
 from bayplan.kube.objects import Part, RawJson
 from bayplan.kube.wishes import WishError, quoted
 from bayplan.model.groups import Group, GroupStatus, Progress, Wishes
-
-_UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
-_PIECE = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNITS)})")
-_MAX_TIMEOUT = 2**31 - 1  # What the other dialects can state.
 
 
 class _Spec(Part):
@@ -29,11 +22,9 @@ def _read(raw: RawJson) -> Group:
 
 
 def _seconds(duration: str) -> int:
-    """Read a duration as Go writes it, such as `1m30s`."""
-    if duration != "0" and (not 0 < len(duration) <= 64 or _PIECE.sub("", duration)):
+    if (seconds := parse_duration(duration)) is None:
         raise WishError(f"maxScheduleTime is {quoted(duration)}, not a duration such as 1m30s")
-    nanoseconds = sum((Fraction(n) * _UNITS[unit] for n, unit in _PIECE.findall(duration)), Fraction())
-    return min(math.ceil(nanoseconds / 10**9), _MAX_TIMEOUT)
+    return seconds
 
 
 def _view(shown: GroupStatus, progress: Progress) -> View | None:

@@ -5,6 +5,7 @@ import msgspec
 from bayplan.kube.groups.dialect import Dialect, View, members, pod_counts
 from bayplan.kube.groups.resources import Amounts, min_resources
 from bayplan.kube.objects import LabelSelector, Part, RawJson
+from bayplan.kube.queues.marks import queue_name
 from bayplan.kube.wishes import quoted
 from bayplan.model.groups import Group, GroupStatus, Progress, Wishes
 
@@ -35,6 +36,7 @@ class _SubGroups(Part):
 
 class _Spec(Part):
     min_member: int = 0
+    queue: str = ""
     min_task_member: dict[str, int] = {}
     min_resources: Amounts | None = None
     network_topology: _Topology | None = None
@@ -54,6 +56,8 @@ def _read(raw: RawJson) -> Group:
         Wishes(size=spec.min_member, problem=_problem(spec)),
         roles=dict(sorted(roles.items())),
         resources=min_resources(spec.min_resources),
+        # The server fills in "default", which must not hide the label of a pod.
+        queue="" if spec.queue == "default" else queue_name(spec.queue),
     )
 
 
