@@ -1,7 +1,8 @@
 import pytest
 from msgspec.json import encode
 
-from bayplan.kube.groups import DIALECTS, Patch, patches, reference, waits_for_admission
+from bayplan.kube.groups import DIALECTS, patches, reference, waits_for_admission
+from bayplan.kube.writes import Patch
 from tests.support.emitted import STAGES, WRITTEN, progress
 from tests.support.groups import group
 from tests.support.world import kind_of, timestamp

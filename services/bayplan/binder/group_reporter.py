@@ -1,29 +1,21 @@
 """Group objects that are ours show their gang's progress. These writes yield to bindings."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable, Iterable
-from functools import partial
 
 from msgspec.structs import replace
 
 from bayplan.binder.journal import Journal
 from bayplan.binder.reporter import Reporter
 from bayplan.binder.slow_calls import SlowCalls
+from bayplan.binder.status_writes import RETRY_SECONDS, send, write_in_rounds
 from bayplan.cluster.gang import Gang
 from bayplan.kube import groups
-from bayplan.kube.client import ApiError
-from bayplan.model.errors import BayplanError
 from bayplan.model.groups import GroupStatus, Progress, dialect_of
 from bayplan.planning.progress import progress_of
-from bayplan.runtime import metrics
 
-log = logging.getLogger(__name__)
-
-_WRITERS = 4
 _ROUND_SECONDS = 0.5  # No group is written twice in a round, however fast its counts change.
-_SHARE_PER_SECOND = 10  # While binds are queued.
 
 
 class GroupReporter:
@@ -38,22 +30,15 @@ class GroupReporter:
         self._changed.update(gangs)
 
     async def run(self, binds_queued: Callable[[], bool]) -> None:
-        async def write_some(keys: list[str]) -> None:
-            while keys:
-                if await self._write(keys.pop()) and binds_queued():
-                    await asyncio.sleep(_WRITERS / _SHARE_PER_SECOND)
+        await write_in_rounds(_ROUND_SECONDS, self._due, self._write, binds_queued)
 
-        while True:
-            await asyncio.sleep(_ROUND_SECONDS)
-            cluster, changed, self._changed = self._journal.cluster, self._changed, set()
-            for key in self._written.keys() - cluster.groups.keys():
-                del self._written[key]
-            keys = [key for name in changed if (gang := cluster.gangs.get(name)) for key in gang.groups]
-            # Last, so first to be written: their operators create no pods until then.
-            keys.sort(key=lambda key: groups.waits_for_admission(key) and key not in self._written)
-            async with asyncio.TaskGroup() as writers:
-                for _ in range(min(_WRITERS, len(keys))):
-                    writers.create_task(write_some(keys))
+    def _due(self) -> list[str]:
+        cluster, changed, self._changed = self._journal.cluster, self._changed, set()
+        for key in self._written.keys() - cluster.groups.keys():
+            del self._written[key]
+        keys = [key for name in changed if (gang := cluster.gangs.get(name)) for key in gang.groups]
+        # Last, so first to be written: their operators create no pods until then.
+        return sorted(keys, key=lambda key: groups.waits_for_admission(key) and key not in self._written)
 
     async def _write(self, key: str) -> bool:
         """Return whether anything was sent."""
@@ -69,21 +54,10 @@ class GroupReporter:
         if progress.reason and told != (progress.reason, progress.timed_out):
             self._reporter.group_event(groups.reference(key, shown), progress.message)
         patches = groups.patches(key, shown, progress, time.time())
-        try:
-            for patch in patches:
-                await self._calls.once(partial(self._calls.call, "PATCH", patch.path, patch.body))
-        except BayplanError as error:
-            self._failed(key, gang.key, error)
+        if not await send(self._calls, "group", key, patches):
+            self._written[key] = (replace(shown, version=""), progress)
+            asyncio.get_running_loop().call_later(RETRY_SECONDS, self.notice, [gang.key])
         return bool(patches)
-
-    def _failed(self, key: str, gang: str, error: BayplanError) -> None:
-        if isinstance(error, ApiError) and error.status in (404, 409):
-            return  # The log will bring what changed.
-        metrics.FAILED_WRITES.labels("group").inc()
-        log.warning("cannot write a group's status", extra={"group": key, "cause": str(error)})
-        shown, progress = self._written[key]
-        self._written[key] = (replace(shown, version=""), progress)
-        asyncio.get_running_loop().call_later(5, self.notice, [gang])
 
     def _is_ours(self, gang: Gang, key: str, shown: GroupStatus) -> bool:
         names = self._journal.cluster.control.policy.scheduler_names

@@ -15,6 +15,7 @@ from bayplan.binder.group_reporter import GroupReporter
 from bayplan.binder.journal import Journal
 from bayplan.binder.judge import Judge
 from bayplan.binder.preparation import Preparation
+from bayplan.binder.queue_reporter import QueueReporter
 from bayplan.binder.reporter import Reporter
 from bayplan.binder.rollback import Rollback
 from bayplan.binder.roster import Roster
@@ -60,6 +61,7 @@ class BinderTerm:
         self._evictor = Evictor(slow_calls, journal, reporter, backoffs)
         self._rollback = Rollback(slow_calls, journal, self._evictor)
         self._groups = GroupReporter(slow_calls, journal, reporter)
+        self._queues = QueueReporter(slow_calls, journal)
         self._judge = Judge(journal, self._binds, self._evictor, reporter, backoffs, self._rollback)
 
     async def serve(self) -> None:
@@ -73,6 +75,7 @@ class BinderTerm:
                 self._rollback.tasks.run(),
                 reporter.run(lambda: binds.window.busy),
                 self._groups.run(lambda: binds.window.busy),
+                self._queues.run(lambda: binds.window.busy),
                 self._service.persist(self._attach),
             )
         )
@@ -131,6 +134,7 @@ class BinderTerm:
         control = await self._with_settings(Control(self._service.identity, self._term.number, writer.token))
         self._judge.move_to(cluster, inherit=inherit)
         self._journal.decide("control", CURRENT, control)
+        self._queues.notice()
         if not (self._has_ruled or inherit):
             self._judge.rebuild_holds()
         if not self._has_ruled:
@@ -153,6 +157,7 @@ class BinderTerm:
             for changes in entries:
                 cluster.apply(changes)
                 self._judge.notice(changes.pods)
+                self._queues.notice()
             if submitted := others.get(keys.PLANS.encode()):
                 last_plan = submitted[-1][0]
                 plans += [plan for plan in decode_plans(submitted) if plan.epoch == reader.epoch]

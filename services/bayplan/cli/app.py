@@ -170,6 +170,20 @@ def pools(
     show_pools(redis_url or default_redis_url(), as_json=output is Output.JSON)
 
 
+@app.command()
+def queues(
+    redis_url: RedisUrl = None,
+    output: OutputFormat = Output.TABLE,
+    kubeconfig: Unused = None,
+    context: Unused = None,
+    config: Unused = None,
+) -> None:
+    """Show the tree of queues, with each one's guarantee, limit, use, borrowing, share and backlog."""
+    from bayplan.cli.queues import show_queues
+
+    show_queues(redis_url or default_redis_url(), as_json=output is Output.JSON)
+
+
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads that Bayplan never uses.
     try:

@@ -2,7 +2,7 @@
 
 import secrets
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bayplan.kube.client import STRATEGIC_PATCH, KubeClient, Reply
 from bayplan.model.facts import Pod, Wait
@@ -11,6 +11,13 @@ from bayplan.model.groups import POOL
 # The server gives up on a binding or an eviction after this long, which bounds how late one can land.
 WRITE_TIMEOUT = 5
 _MAX_NOTE_BYTES = 1024
+
+
+class Patch(NamedTuple):
+    """A JSON merge patch."""
+
+    path: str
+    body: dict[str, Any]
 
 
 class Event(NamedTuple):

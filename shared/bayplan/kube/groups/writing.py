@@ -1,19 +1,13 @@
 """The patches that make a group object show its gang's progress. No I/O."""
 
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from bayplan.kube.groups.dialect import Dialect, View
 from bayplan.kube.groups.reading import MAX_SHOWN
 from bayplan.kube.groups.registry import DIALECTS
+from bayplan.kube.writes import Patch
 from bayplan.model.groups import POOL, GroupStatus, Progress, dialect_of
-
-
-class Patch(NamedTuple):
-    """A JSON merge patch."""
-
-    path: str
-    body: dict[str, Any]
 
 
 def patches(key: str, shown: GroupStatus, progress: Progress, now: float = 0) -> list[Patch]:

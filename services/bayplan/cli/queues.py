@@ -1,0 +1,41 @@
+"""`bayplan queues`: the tree of queues, with what each is allowed, uses and waits for."""
+
+import asyncio
+
+from bayplan.cli.output import format_amount, plain_table, print_json, print_text
+from bayplan.cli.snapshot import open_snapshot
+from bayplan.model.errors import BayplanError
+from bayplan.planning.queue_views import QueueView, view_queues
+
+_AMOUNTS = ("GUARANTEED", "LIMIT", "USED", "BORROWED", "WAITING")
+
+
+def show_queues(redis_url: str, as_json: bool) -> None:
+    views = asyncio.run(_read_queues(redis_url))
+    if as_json:
+        print_json({"queues": views})
+    else:
+        print_queues(views)
+
+
+async def _read_queues(redis_url: str) -> list[QueueView]:
+    async with open_snapshot(redis_url) as snapshot:
+        if not snapshot.cluster.sync:  # Queues would look idle until their pods are listed.
+            raise BayplanError("the first list of the cluster is not complete; try again")
+        return view_queues(snapshot.cluster)
+
+
+def print_queues(views: list[QueueView]) -> None:
+    table = plain_table("QUEUE", "WEIGHT", "STATE", "SHARE", "RESOURCE", *_AMOUNTS)
+    for view in views:
+        columns = (view.guaranteed, view.limit, view.used, view.borrowed, view.waiting)
+        resources = sorted({name for amounts in columns for name in amounts})
+        cells = (
+            "\n".join(format_amount(name, amounts[name]) if name in amounts else "-" for name in resources)
+            for amounts in columns
+        )
+        name, state = "  " * view.depth + view.name, view.problem.reason if view.problem else "Ready"
+        table.add_row(name, f"{view.weight:,}", state, f"{view.share:.1%}", "\n".join(resources), *cells)
+    # Children repeat the problem of the queue above them.
+    problems = list(dict.fromkeys(view.problem.message for view in views if view.problem))
+    print_text(table, *(["", *problems] if problems else []))
