@@ -61,7 +61,7 @@ def test_a_malformed_redis_url(complaint, url):
     assert "the Redis URL is malformed" in complaint("status", f"--redis-url={url}")
 
 
-@pytest.mark.parametrize("command", ["status", "pools"])
+@pytest.mark.parametrize("command", ["status", "pools", "queues"])
 def test_an_empty_redis(complaint, command):
     assert "is an ingester running?" in complaint(command)
 
