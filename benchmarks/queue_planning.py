@@ -25,7 +25,15 @@ def planning_rate(nodes: int, queues: int, pods: int, seed: int, *, has_queues: 
     teams = [f"team{index}" for index in range(queues - len(tree))]
     for index, team in enumerate(teams):
         limit = {"limit": {"cpu": pods}} if index % 2 else {}
-        tree.append(queue(team, parent=f"dept{index % (queues // 20)}", weight=rng.randint(1, 4), guaranteed={"cpu": 4}, **limit))
+        tree.append(
+            queue(
+                team,
+                parent=f"dept{index % (queues // 20)}",
+                weight=rng.randint(1, 4),
+                guaranteed={"cpu": 4},
+                **limit,
+            )
+        )
     sizes, waiting = {team: rng.choice(_SIZES) for team in teams}, []
     for job in range(pods // 10):
         team = rng.choice(teams)
@@ -51,12 +59,17 @@ def planning_rate(nodes: int, queues: int, pods: int, seed: int, *, has_queues: 
 def reclaim_seconds(nodes: int, size: int, seed: int) -> tuple[float, float]:
     """Ten queues fill the cluster, two of them above their guarantee. Time the worker and the binder."""
     rng, share = random.Random(seed), nodes * 8 // 10
-    tree = [queue(f"q{index}", guaranteed={"nvidia.com/gpu": share * 2 if index > 1 else share // 4}) for index in range(10)]
+    tree = [
+        queue(f"q{index}", guaranteed={"nvidia.com/gpu": share * 2 if index > 1 else share // 4})
+        for index in range(10)
+    ]
     machines, running = gpu_nodes(nodes), []
     for machine in machines:
         name = machine["metadata"]["name"]
         for part in range(4):
-            running += in_queue(f"q{rng.randrange(10)}", [pod(f"{name}-{part}", nodeName=name, metadata=_BATCH, **gpus(2))])
+            running += in_queue(
+                f"q{rng.randrange(10)}", [pod(f"{name}-{part}", nodeName=name, metadata=_BATCH, **gpus(2))]
+            )
     world = World(*machines, *tree, queue("owed", guaranteed={"nvidia.com/gpu": size * 4}), *running).settle()
     world.put(*in_queue("owed", gang("g", size, **gpus(4))))
     world.catch_up(0)
@@ -80,7 +93,12 @@ def main() -> None:
     gc.disable()  # As good as in the services, which keep the collector off the loaded state.
     rates, reclaims = [], []
     for seed in range(options.rounds):
-        rates.append([planning_rate(options.nodes, options.queues, options.pods, seed, has_queues=each) for each in (False, True)])
+        rates.append(
+            [
+                planning_rate(options.nodes, options.queues, options.pods, seed, has_queues=each)
+                for each in (False, True)
+            ]
+        )
         reclaims.append(reclaim_seconds(options.nodes, options.size, seed))
         gc.collect()
     plain, queued = sorted(rates, key=lambda pair: pair[1] / pair[0])[(len(rates) - 1) // 2]

@@ -28,8 +28,14 @@ def random_queue(rng, index):
 
 
 def random_job(rng, name, queues):
-    size = {"cpu": rng.randint(1, 3), "memory": f"{rng.randint(1, 3)}Gi", "priority": rng.choice([0, 0, 1, 2])}
-    members = rng.choice([gang(name, rng.randint(1, 4), **size), [pod(name, **size, **BATCH)], [pod(name, **size)]])
+    size = {
+        "cpu": rng.randint(1, 3),
+        "memory": f"{rng.randint(1, 3)}Gi",
+        "priority": rng.choice([0, 0, 1, 2]),
+    }
+    members = rng.choice(
+        [gang(name, rng.randint(1, 4), **size), [pod(name, **size, **BATCH)], [pod(name, **size)]]
+    )
     return in_queue(f"q{rng.randrange(queues)}", members)
 
 
@@ -46,7 +52,10 @@ def recount(world, uids):
 
 
 def check(world, queues):
-    live, charged = recount(world, world.on_nodes()), recount(world, {*world.on_nodes(), *world.cluster.holds})
+    live, charged = (
+        recount(world, world.on_nodes()),
+        recount(world, {*world.on_nodes(), *world.cluster.holds}),
+    )
     for name, (resource, unit) in itertools.product((f"q{i}" for i in range(queues)), RESOURCES.items()):
         if limit := world.objects["Queue", name]["spec"]["limit"].get(resource):
             assert live[name, resource] <= int(limit.removesuffix("Gi"))
@@ -57,9 +66,15 @@ def recreate_victims(world, numbers):
     manifests = [world.objects.get(("Pod", uid)) for uid in world.cluster.evictions]
     world.finish_evictions()
     for manifest in filter(None, manifests):
-        metadata = {key: value for key, value in manifest["metadata"].items() if key not in ("uid", "creationTimestamp")}
+        metadata = {
+            key: value
+            for key, value in manifest["metadata"].items()
+            if key not in ("uid", "creationTimestamp")
+        }
         spec = {key: value for key, value in manifest["spec"].items() if key != "nodeName"}
-        world.put(manifest | {"metadata": metadata | {"name": f"again{next(numbers)}"}, "spec": spec, "status": {}})
+        world.put(
+            manifest | {"metadata": metadata | {"name": f"again{next(numbers)}"}, "spec": spec, "status": {}}
+        )
     return len(manifests)
 
 
@@ -67,8 +82,13 @@ def recreate_victims(world, numbers):
 def test_limits_hold_use_adds_up_and_the_system_comes_to_rest(seed):
     rng, numbers = random.Random(seed), itertools.count()
     queues = rng.randint(2, 6)
-    machines = [node(f"n{i}", cpu=rng.randint(3, 8), memory=f"{rng.randint(3, 8)}Gi") for i in range(rng.randint(1, 5))]
-    world = World(*machines, *(random_queue(rng, index) for index in range(queues)), workers=rng.randint(1, 4))
+    machines = [
+        node(f"n{i}", cpu=rng.randint(3, 8), memory=f"{rng.randint(3, 8)}Gi")
+        for i in range(rng.randint(1, 5))
+    ]
+    world = World(
+        *machines, *(random_queue(rng, index) for index in range(queues)), workers=rng.randint(1, 4)
+    )
     for _ in range(80):
         match rng.randrange(8):
             case 0 | 1 | 2:
@@ -90,4 +110,6 @@ def test_limits_hold_use_adds_up_and_the_system_comes_to_rest(seed):
     assert quiet_rounds == 3
     world.delete("Pod", *(uid for kind, uid in world.objects if kind == "Pod"))
     assert not world.advance(0).cluster.queues.residents
-    assert not any(amount for account in world.cluster.queues.accounts.values() for amount in account.used.values())
+    assert not any(
+        amount for account in world.cluster.queues.accounts.values() for amount in account.used.values()
+    )

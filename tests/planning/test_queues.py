@@ -46,10 +46,14 @@ def test_q1_a_gang_beyond_the_limit_names_it(workers):
     assert len(world.settle().placed) == 6
 
 
-@pytest.mark.parametrize("make", [lambda: pods("p", 5), lambda: [g for i in range(5) for g in gang(f"p{i}", 1)]])
+@pytest.mark.parametrize(
+    "make", [lambda: pods("p", 5), lambda: [g for i in range(5) for g in gang(f"p{i}", 1)]]
+)
 def test_q3_only_as_many_ask_for_nodes_as_the_quota_admits(workers, make):
     running, waiting = pod("running", nodeName="n"), make()
-    world = World(node("n", cpu=1), queue("a", limit={"cpu": 2}), *in_queue("a", [running, *waiting]), workers=workers)
+    world = World(
+        node("n", cpu=1), queue("a", limit={"cpu": 2}), *in_queue("a", [running, *waiting]), workers=workers
+    )
     assert reasons(world.settle()) == {"Unschedulable": 1, "OverQuota": 4}
     assert world.waits[waiting[0]["metadata"]["name"]].reason == "Unschedulable"
     world.delete("Pod", waiting[0]["metadata"]["name"])
@@ -59,10 +63,18 @@ def test_q3_only_as_many_ask_for_nodes_as_the_quota_admits(workers, make):
 
 
 def test_a_limit_binds_at_every_level_and_for_any_resource(workers):
-    tree = [queue("top", limit={GPU: 5}), queue("a", parent="top", limit={"pods": 2}), queue("b", parent="top")]
-    world = World(*gpu_nodes(150), *tree, *backlog("a", 9, **gpus(1)), *backlog("b", 9, **gpus(1)), workers=workers)
+    tree = [
+        queue("top", limit={GPU: 5}),
+        queue("a", parent="top", limit={"pods": 2}),
+        queue("b", parent="top"),
+    ]
+    world = World(
+        *gpu_nodes(150), *tree, *backlog("a", 9, **gpus(1)), *backlog("b", 9, **gpus(1)), workers=workers
+    )
     assert counts(world.settle()) == {"a": 2, "b": 3}
-    assert world.waits["b-0008"].message.startswith("queue top is short of nvidia.com/gpu: it uses 5 of its limit 5")
+    assert world.waits["b-0008"].message.startswith(
+        "queue top is short of nvidia.com/gpu: it uses 5 of its limit 5"
+    )
     assert counts(world.bind_assumed().finish("a-0000", "b-0000").settle()) == {"a": 2, "b": 3}
 
 
@@ -88,7 +100,9 @@ def test_quota_that_is_freed_on_any_node_wakes_a_gang():
 
 @pytest.mark.parametrize("machines", [nodes(4, cpu=100), nodes(400, cpu=1)], ids=["scarce", "parallel"])
 def test_room_goes_by_weight(workers, machines):
-    world = World(*machines, queue("a"), queue("b", weight=3), *backlog("a", 600), *backlog("b", 600), workers=workers)
+    world = World(
+        *machines, queue("a"), queue("b", weight=3), *backlog("a", 600), *backlog("b", 600), workers=workers
+    )
     assert abs(counts(world.settle())["a"] - 100) <= 2
     world.bind_assumed().finish(*sorted(world.on_nodes("b"))[:60])
     assert abs(counts(world.settle())["a"] - 100) <= 2
@@ -102,7 +116,12 @@ def test_the_example_of_the_drf_paper(workers):
 
 
 def test_shares_are_dealt_level_by_level_after_guarantees():
-    tree = [queue("x"), queue("y", guaranteed={"cpu": 20}), queue("x1", parent="x"), queue("x2", parent="x", weight=3)]
+    tree = [
+        queue("x"),
+        queue("y", guaranteed={"cpu": 20}),
+        queue("x1", parent="x"),
+        queue("x2", parent="x", weight=3),
+    ]
     waiting = [each for name in ("x1", "x2", "x", "y") for each in backlog(name, 100)]
     world = World(*nodes(2, cpu=60), *tree, *waiting).settle()
     assert counts(world) == {"y": 70, "x": 10, "x1": 10, "x2": 30}
@@ -138,8 +157,16 @@ def test_the_namespace_names_the_queue_then_the_group_then_the_pod():
 
 BROKEN = {
     "missing": ([], "WaitingForQueue", "queue a does not exist."),
-    "no parent": ([queue("a", parent="gone")], "InvalidQueue", "queue a has the parent gone, which does not exist."),
-    "cycle": ([queue("a", parent="b"), queue("b", parent="a")], "InvalidQueue", "queue a is its own ancestor: a > b > a."),
+    "no parent": (
+        [queue("a", parent="gone")],
+        "InvalidQueue",
+        "queue a has the parent gone, which does not exist.",
+    ),
+    "cycle": (
+        [queue("a", parent="b"), queue("b", parent="a")],
+        "InvalidQueue",
+        "queue a is its own ancestor: a > b > a.",
+    ),
     "promised twice": (
         [queue("top", guaranteed={"cpu": 1}), queue("a", parent="top", guaranteed={"cpu": 2})],
         "InvalidQueue",
@@ -168,12 +195,14 @@ def test_without_the_crd_the_label_means_nothing():
     world = World(*backlog("a", 1)).settle()
     world.decide("served", "queues", Served())
     world.put(node("n"))
-    assert world.settle().waits["a-0000"].reason == "WaitingForQueue"
+    assert world.advance(1).waits["a-0000"].reason == "WaitingForQueue"
     world.decide("served", "queues", None)
     assert world.settle().placed
 
 
-@pytest.mark.parametrize(("cap", "first"), [({}, "old"), ({"maxHeadStart": "1m"}, "old"), ({"maxHeadStart": "1h"}, "eager")])
+@pytest.mark.parametrize(
+    ("cap", "first"), [({}, "old"), ({"maxHeadStart": "1m"}, "old"), ({"maxHeadStart": "1h"}, "eager")]
+)
 def test_a_head_start_is_capped_by_the_queue(cap, first):
     world = World(queue("a")).arrive(*in_queue("a", [pod("old")])).advance(100)
     world.arrive(*in_queue("a", [annotated(pod("eager"), head_start="2h")]))

@@ -18,7 +18,7 @@ class Account:
         self.children: list[Account] = []
         self.parent: Account | None = None
         self.own = self
-        self.path = (self,)  # From here to the top.
+        self.path: tuple[Account, ...] = (self,)  # From here to the top.
         self.limited: tuple[Account, ...] = ()  # Those on the path that have a limit.
         self.guaranteed = dict(queue.guaranteed)  # Of a resource that it does not name, its children's sum.
         self.namespaces = queue.namespaces

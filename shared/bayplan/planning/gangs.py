@@ -100,9 +100,9 @@ class GangAttempt:
     def _diagnose(self) -> Diagnosis:
         """Place what fits in the roomiest domain, and ask why the next member does not."""
         unit, bounds = self._bounded[0]
-        refused = (fit for pod in unit.members.values() if (fit := self._fits.of(pod)).refusal)
-        if bounds.demands and (fit := next(refused, None)):
-            return fit.diagnose()
+        for pod in {pod.queue: pod for pod in unit.members.values()}.values():
+            if self._fits.of(pod).refusal:
+                return self._fits.of(pod).diagnose()
         if wait := bounds.over_quota():
             return Diagnosis(wait, set(), [], self._cluster.nodes.present)
         search = Search(self._placer, unit, bounds)
