@@ -24,17 +24,28 @@ class Account:
         self.namespaces = queue.namespaces
         self.problem: Wait | None = None  # Why its pods wait, whatever the room.
         self.used: Amounts = {}  # By live and assumed pods, and by holds.
-        self.staying: Amounts = {}  # The same without leaving pods and turns.
+        self._passing: Amounts = {}  # The part of that which belongs to leaving pods and turns.
         self.version = 0
 
-    def charge(self, requests: Mapping[str, int], sign: int, *, stays: bool) -> None:
+    @property
+    def staying(self) -> Amounts:
+        passing = self._passing
+        return (
+            {name: amount - passing.get(name, 0) for name, amount in self.used.items()}
+            if passing
+            else self.used
+        )
+
+    def charge(self, requests: Mapping[str, int], sign: int, stays: bool) -> None:
         for account in self.path:
             account.version += 1
-            used, staying = account.used, account.staying
+            used = account.used
             for name, amount in requests.items():
                 used[name] = used.get(name, 0) + sign * amount
-                if stays:
-                    staying[name] = staying.get(name, 0) + sign * amount
+            if not stays:
+                passing = Counter(account._passing)
+                passing.update({name: sign * amount for name, amount in requests.items()})
+                account._passing = {name: amount for name, amount in passing.items() if amount}
 
     def borrowed(self) -> Amounts:
         beyond = {name: amount - self.guaranteed.get(name, 0) for name, amount in self.used.items()}

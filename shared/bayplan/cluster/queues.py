@@ -18,7 +18,7 @@ class Queues:
         self._gangs = gangs
         self._of_namespace: dict[str, str] = {}
         self._charged: dict[str, str] = {}
-        self._strays: dict[str, Account] = {}  # For the names that have pods and no queue.
+        self._tabs: dict[str, Account] = {}  # Of each name in `residents`, whether its queue exists or not.
 
     def name_of(self, pod: Pod) -> str:
         if not self.is_on:
@@ -30,7 +30,7 @@ class Queues:
 
     def account(self, name: str) -> Account:
         """Return the account to which the pods that name this queue are charged."""
-        account = self.accounts.get(name) or self._strays.get(name)
+        account = self.accounts.get(name) or self._tabs.get(name)
         return account.own if account else Account(name, Queue())
 
     def of(self, pod: Pod) -> Account:
@@ -45,30 +45,26 @@ class Queues:
 
     def charge(self, uid: str, pod: Pod, seat: Seat, row: int) -> None:
         name = self._charged[uid] = self.name_of(pod)
-        if name not in self.residents:
-            self.residents[name] = {}
-            if name not in self.accounts:
-                self._strays[name] = Account(name, Queue())
-        self.residents[name][uid] = row
-        self.account(name).charge(seat.shape.requests, 1, stays=seat.stays)
+        if (residents := self.residents.get(name)) is None:
+            residents = self.residents[name] = {}
+            self._tabs[name] = self.account(name)
+        residents[uid] = row
+        self._tabs[name].charge(seat.shape.requests, 1, seat.stays)
 
     def refund(self, uid: str, seat: Seat) -> None:
         if (name := self._charged.pop(uid, None)) is not None:
-            self.account(name).charge(seat.shape.requests, -1, stays=seat.stays)
-            del self.residents[name][uid]
-            if not self.residents[name]:
-                del self.residents[name]
-                self._strays.pop(name, None)
+            self._tabs[name].charge(seat.shape.requests, -1, seat.stays)
+            residents = self.residents[name]
+            del residents[uid]
+            if not residents:
+                del self.residents[name], self._tabs[name]
 
     def rebuild(self, queues: dict[str, Queue]) -> None:
         """Move what each name is charged to a new tree."""
-        before = {name: self.account(name) for name in self.residents}
+        before, self._tabs = self._tabs, {}
         self.version += 1
         self.accounts = build_accounts(queues)
-        self._strays = {name: Account(name, Queue()) for name in before if name not in self.accounts}
         for name, old in before.items():
-            leaving = {
-                resource: amount - old.staying.get(resource, 0) for resource, amount in old.used.items()
-            }
-            self.account(name).charge(old.staying, 1, stays=True)
-            self.account(name).charge(leaving, 1, stays=False)
+            account, staying = self._tabs.setdefault(name, self.account(name)), old.staying
+            account.charge(staying, 1, stays=True)
+            account.charge({key: amount - staying[key] for key, amount in old.used.items()}, 1, stays=False)

@@ -6,7 +6,7 @@ Each worker holds all of it, so that it can tell whom its own pods would overtak
 import heapq
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from sortedcontainers import SortedList
@@ -130,14 +130,14 @@ class Backlog:
         twins.asleep = asleep
         self._moved.add(twins)
 
-    def walk(self, passed: set[Twins]) -> Lane:
+    def walk(self, passed: set[Twins], room_for: Callable[[Twins], int]) -> Lane:
         """Yield awake pods in queue order. Adding twins to `passed` skips the rest of them."""
         self._relist()
         if not self._cluster.queues.is_charging:
             return self._lane("", passed)
         account_of = self._cluster.queues.account
         heads = {account_of(name): ticket for name, ticket in self._firsts.items()}
-        return self.order.walk(heads, lambda account: self._lane(account.name, passed))
+        return self.order.walk(heads, lambda account: self._lane(account.name, passed), room_for)
 
     def _lane(self, queue: str, passed: set[Twins]) -> Lane:
         heads = iter(self._heads.get(queue, ()))

@@ -104,7 +104,7 @@ class Bounds:
 
     def copies(self, relief: Relief = NO_RELIEF, freed: Freed | None = None) -> list[Ints]:
         """Return for each need the most members that each row could take."""
-        columns = (_copies(self._cluster, need.fit, relief, freed) for need in self.needs)
+        columns = (copies_of(self._cluster, need.fit, relief, freed) for need in self.needs)
         return [np.minimum(c, 1) if need.solitary else c for need, c in zip(self.needs, columns, strict=True)]
 
     def hardest_first(self, relief: Relief = NO_RELIEF) -> list[str]:
@@ -123,7 +123,7 @@ class Bounds:
         if self._is_ruled_out(relief):
             return False
         listed = list(rows)
-        if not any(_copies(self._cluster, need.fit, relief, None)[listed].any() for need in self.needs):
+        if not any(copies_of(self._cluster, need.fit, relief, None)[listed].any() for need in self.needs):
             return False
         gang = self._gang
         is_simple = len(self.needs) == 1 and not (gang and (gang.placed or gang.terms.node_terms))
@@ -164,7 +164,7 @@ class Bounds:
         if clock != self._cluster.usage.changed.clock:
             codes, copies = (
                 _joint_codes(self._cluster, terms.required),
-                _copies(self._cluster, need.fit, relief, None),
+                copies_of(self._cluster, need.fit, relief, None),
             )
             if terms.node_class:
                 label = self._cluster.nodes.label(NODE_CLASS)
@@ -223,7 +223,7 @@ def _free(cluster: Cluster, resource: str, relief: Relief, freed: Freed | None) 
     return free + freed[resource].astype(np.int64) if freed else free
 
 
-def _copies(cluster: Cluster, fit: ShapeFit, relief: Relief, freed: Freed | None) -> Ints:
+def copies_of(cluster: Cluster, fit: ShapeFit, relief: Relief, freed: Freed | None) -> Ints:
     """Kept until usage changes, since many waiting gangs ask alike."""
     clock, copies = fit.copies.get(relief, (-1, None))
     if freed or copies is None or clock != cluster.usage.changed.clock:

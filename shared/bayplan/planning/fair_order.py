@@ -2,9 +2,13 @@
 
 That is decided level by level down the tree, and anew after each pod. A queue's share counts only what it
 holds beyond its guarantee, in its dominant resource, divided by its weight.
+
+A queue may place a short run of twins at once, which is much faster, but only half of its portion of the room
+that is left. So the others catch up before room runs out, and by then runs have shrunk to single pods.
 """
 
 import heapq
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -12,6 +16,9 @@ from typing import Any
 from bayplan.cluster.accounts import Account
 from bayplan.cluster.state import Cluster
 from bayplan.planning.tickets import Ticket, Twins
+
+MAX_RUN = 32
+_MARGIN = 2
 
 Lane = Iterator[tuple[Ticket, Twins]]  # One queue's pods, in their own order.
 _Entry = tuple[int, bool, int, tuple[float, float], Ticket, Account]
@@ -42,10 +49,17 @@ class FairOrder:
             ticket,
         )
 
-    def walk(self, heads: dict[Account, Ticket], lane_of: Callable[[Account], Lane]) -> Lane:
+    def walk(
+        self,
+        heads: dict[Account, Ticket],
+        lane_of: Callable[[Account], Lane],
+        room_for: Callable[[Twins], int],
+    ) -> Lane:
+        """`room_for` tells roughly how many more such pods there is room for."""
         self._refresh()
         heaps = self._heaps(heads)
         lanes: dict[Account, tuple[Lane, tuple[Ticket, Twins]]] = {}
+        weights: dict[Account | None, int] = {}  # Of the children that have a waiting pod.
         while heaps[None]:
             account = heaps[None][0][-1]
             while account.children:
@@ -55,8 +69,18 @@ class FairOrder:
             else:
                 current = next(lane := lane_of(account))
             yield current
-            ticket = None
-            if following := next(lane, None):
+            twins, ticket = current[1], None
+            following = next(lane, None)
+            if following and following[1] is twins and not twins.gang:
+                for each in account.path:
+                    if each.parent not in weights:
+                        weights[each.parent] = sum(entry[-1].queue.weight for entry in heaps[each.parent])
+                portion = math.prod(each.queue.weight / weights[each.parent] for each in account.path)
+                for _ in range(min(int(room_for(twins) * portion / _MARGIN), MAX_RUN) - 1):
+                    yield following
+                    if not (following := next(lane, None)) or following[1] is not twins:
+                        break
+            if following:
                 lanes[account], ticket = (lane, following), following[0]
             for each in account.path:
                 heap = heaps[each.parent]

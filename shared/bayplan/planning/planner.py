@@ -20,7 +20,8 @@ from bayplan.model.changes import POD_DECISIONS, Changes
 from bayplan.model.decisions import Control, Placement, Report
 from bayplan.model.facts import Pod
 from bayplan.planning.backlog import Backlog
-from bayplan.planning.fit import Fits
+from bayplan.planning.bounds import NO_RELIEF, copies_of
+from bayplan.planning.fit import Fits, ShapeFit
 from bayplan.planning.gangs import GangAttempt
 from bayplan.planning.holds import without_hold
 from bayplan.planning.lone_pods import explain, find_room, make_room
@@ -59,6 +60,7 @@ class _Walk:
     effort: int = 0  # Of the attempts that failed.
     effort_before: int = 0  # The meter when the current attempt began.
     feasible: dict[object, int] = field(default_factory=dict)
+    room: dict[ShapeFit, int] = field(default_factory=dict)
     done: set[Twins] = field(default_factory=set)
 
     def add(self, placement: Placement) -> None:
@@ -120,7 +122,7 @@ class Planner:
         return Cycle(walk.placements, reports, walk.unfinished)
 
     def _walk(self, walk: _Walk, partition: Partition, placer: Placer) -> None:
-        for ticket, twins in self._backlog.walk(walk.done):
+        for ticket, twins in self._backlog.walk(walk.done, partial(self._room_for, walk)):
             is_too_far = walk.ahead >= min(walk.horizon, MAX_AHEAD) or walk.planned >= MAX_PLACEMENTS
             if is_too_far or -ticket.urgency < walk.floor:
                 return
@@ -205,6 +207,20 @@ class Planner:
         if is_shared:
             walk.feasible[fit.local] = nodes
         return nodes
+
+    def _room_for(self, walk: _Walk, twins: Twins) -> int:
+        """Return how many more of them fit on the nodes, and under the limits that other queues share."""
+        fit = self._fits.of(twins.pod)
+        if fit.wide or not fit.local:
+            return 0
+        if fit.local not in walk.room:
+            walk.room[fit.local] = int(copies_of(self.cluster, fit.local, NO_RELIEF, None).sum())
+        room = walk.room[fit.local] - walk.ahead
+        for account in self.cluster.queues.account(twins.queue).limited:
+            for name, limit in account.queue.limit.items() if account.children else ():
+                if amount := fit.local.requests.get(name):
+                    room = min(room, (limit - account.used.get(name, 0)) // amount)
+        return room
 
     def _is_limited(self, twins: Twins) -> bool:
         """Quota goes in queue order, so it is the lead worker's to hand out."""
