@@ -93,3 +93,60 @@ def test_lowering_a_limit_or_deleting_a_queue_evicts_nothing():
     assert evicted_for(world, queue("a", limit={"cpu": 1}), *in_queue("a", [pod("high", priority=9)])) == []
     world.delete("Queue", "a")
     assert evicted_for(world) == []
+
+
+@pytest.mark.parametrize(
+    "claimant", [[pod("high", 4, priority=9)], gang("high", 1, 4, priority=9)], ids=["pod", "gang"]
+)
+def test_quota_takes_no_more_victims_than_it_needs(claimant):
+    running = in_queue("a", [pod("big", 4, **BATCH), pod("small", 1, **BATCH)])
+    world = full([node("n", cpu=64)], queue("a", limit={"cpu": 5}), *running)
+    assert evicted_for(world, *in_queue("a", claimant)) == ["big"]
+
+
+@pytest.mark.parametrize("policy", ["PreemptLowerPriority", "Never"])
+def test_a_turn_gives_up_its_quota_to_higher_priority(policy):
+    machines = [node(name, cpu=4, labels={"name": name}) for name in "xy"]
+    starving = in_queue("a", [pod("starving", 4, nodeSelector={"name": "x"})])
+    world = full(
+        machines, queue("a", limit={"cpu": 4}), pod("job", nodeName="x", restartPolicy="Never"), *starving
+    )
+    assert list(world.cluster.holds) == ["starving"]
+    high = pod("high", nodeSelector={"name": "y"}, priority=9, preemptionPolicy=policy)
+    assert evicted_for(world, *in_queue("a", [high])) == []
+    assert world.placed == {"high": "y"}
+
+
+def test_a_guarantee_of_cpu_does_not_shield_gpus():
+    world = full(gpu_nodes(1), queue("a", guaranteed={GPU: 8}), cpus("b", 8), *backlog("b", 8, **gpus(1)))
+    assert len(evicted_for(world, *backlog("a", 1, **gpus(1)))) == 1
+
+
+def test_borrowed_cpu_does_not_expose_guaranteed_gpus():
+    tree = [queue("a", guaranteed={GPU: 4}), queue("b", guaranteed={GPU: 4, "cpu": 4}), queue("c")]
+    world = full(gpu_nodes(1), *tree, *backlog("c", 4, priority=1, **gpus(1)), *backlog("b", 4, 2, **gpus(1)))
+    assert evicted_for(world, *backlog("a", 1, **gpus(1)))[0].startswith("c")
+
+
+def test_what_a_queue_can_spare_is_spent_on_the_victim_that_helps():
+    running = [*in_queue("b", [pod("fat", 1, "7Gi", priority=1)]), *backlog("b", 4, 1, "1Mi")]
+    world = full([node("n", memory="8Gi")], cpus("a", 1), cpus("b", 4), *running)
+    assert evicted_for(world, *backlog("a", 1, 1, "3Gi")) == ["fat"]
+
+
+def test_a_pod_is_never_charged_to_a_queue_that_would_not_admit_it():
+    intruder = in_queue("vip", [pod("intruder", nodeName="n")])
+    world = full([node("n")], queue("vip", namespaces=["other"]), *intruder)
+    assert not world.cluster.queues.accounts["vip"].used.get("cpu")
+    world.put(queue("vip"))
+    assert world.cluster.queues.accounts["vip"].used["cpu"] == 1000
+
+
+@pytest.mark.parametrize("deleted", ["b", "dept"])
+def test_nothing_is_reclaimed_from_a_queue_that_is_gone_or_has_lost_its_parent(deleted):
+    world = full(
+        [node("n", cpu=2)], cpus("a", 2), cpus("dept", 2), queue("b", parent="dept"), *backlog("b", 2)
+    )
+    assert evicted_for(world, *backlog("a", 1)) == []
+    world.delete("Queue", deleted)
+    assert evicted_for(world) == []

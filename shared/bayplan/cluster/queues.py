@@ -3,7 +3,7 @@
 from bayplan.cluster.accounts import Account, build_accounts
 from bayplan.cluster.gangs import Gangs
 from bayplan.cluster.seat import Seat
-from bayplan.model.facts import Namespace, Pod
+from bayplan.model.facts import Namespace, Pod, Wait
 from bayplan.model.queues import DEFAULT_QUEUE, QUEUE, Queue
 from bayplan.model.selectors import unpack_labels
 
@@ -30,11 +30,19 @@ class Queues:
 
     def account(self, name: str) -> Account:
         """Return the account to which the pods that name this queue are charged."""
-        account = self.accounts.get(name) or self._tabs.get(name)
-        return account.own if account else Account(name, Queue())
+        if not (account := self.accounts.get(name) or self._tabs.get(name)):
+            account = Account(name, Queue())
+            account.problem = Wait("WaitingForQueue", f"queue {name} does not exist.")
+        return account.own
 
     def of(self, pod: Pod) -> Account:
         return self.account(self.name_of(pod))
+
+    def charged(self, uid: str) -> Account:
+        return self.account(self._charged.get(uid, DEFAULT_QUEUE))
+
+    def admissions(self) -> dict[str, frozenset[str]]:
+        return {name: each.namespaces for name, each in self.accounts.items() if each.namespaces is not None}
 
     def put_namespace(self, name: str, namespace: Namespace | None) -> bool:
         """Return whether its queue changed."""
@@ -44,7 +52,11 @@ class Queues:
         return before != self._of_namespace.get(name)
 
     def charge(self, uid: str, pod: Pod, seat: Seat, row: int) -> None:
-        name = self._charged[uid] = self.name_of(pod)
+        """A pod that was relabelled, or bound by hand, cannot use up a queue that would not admit it."""
+        account = self.accounts.get(name := self.name_of(pod))
+        if account and account.namespaces is not None and pod.namespace not in account.namespaces:
+            name = DEFAULT_QUEUE
+        self._charged[uid] = name
         if (residents := self.residents.get(name)) is None:
             residents = self.residents[name] = {}
             self._tabs[name] = self.account(name)

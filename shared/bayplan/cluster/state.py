@@ -284,7 +284,7 @@ class Cluster:
                 self._follow_member(uid, self.seat(uid))
                 self.news.regrouped.add(uid)
                 self._requeue([uid])
-        if (old and old.queue) != (group and group.queue):
+        if self.queues.is_on and (old.queue if old else "") != (group.queue if group else ""):
             gang = self.gangs[(group.gang if group else old and old.gang) or key]
             self._requeue([*gang.everyone, *self.held.get(gang.key, ())])
 
@@ -293,8 +293,9 @@ class Cluster:
             self.queues,
             (bool(self.queue_specs) or "queues" in self.served, bool(self.queue_specs)),
         )
+        admissions = queues.admissions()
         queues.rebuild(self.queue_specs)
-        if switches != (queues.is_on, queues.is_charging):
+        if switches != (queues.is_on, queues.is_charging) or admissions != queues.admissions():
             queues.is_on, queues.is_charging = switches
             self._requeue({*self.pods, *self.holds})
         self._revise(Change.NODES)

@@ -24,9 +24,9 @@ class Split(NamedTuple):
 
 
 def allot(waiting: Iterable[tuple[Twins, Asking]]) -> dict[Twins, Split]:
-    """Go through them in their order. Those that are wholly within their quota are left out."""
+    """They come in queue order. Those that are wholly within their quota are left out."""
     promised, splits = Counter[tuple[Account, str]](), {}
-    for twins, (account, requests) in sorted(waiting, key=lambda each: each[0].tickets[0]):
+    for twins, (account, requests) in waiting:
         units, short = 1 if twins.gang else len(twins.tickets), None
         limits = [(each, name) for each in account.limited for name in each.queue.limit if requests.get(name)]
         for each, name in limits:

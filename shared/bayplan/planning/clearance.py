@@ -58,17 +58,23 @@ class Clearer:
             return self._clear(row)
         if not (relief := self.quota_relief()):
             return None
-        with without(self.cluster, "pods", relief.gone):
-            fit = self.fits.of(self.pod)
-            found = (
-                Clearance(row, [], [], fit.assumption(row), ready=False)
-                if fit.allows(row)
-                else self._clear(row)
-            )
+        cluster, fits = self.cluster, lambda: bool(self.fits.of(self.pod).allows(row))
+        with relief.granted(cluster):
+            found = self._try(row, [], [], []) or self._clear(row)
         if not found:
             return None
-        victims = found.victims + relief.needed(self.cluster, found.victims, {found.taken.node})
-        return found._replace(victims=victims, ready=False) if self.victims.may_go(victims, row) else None
+        with without(cluster, "holds", found.displaced):
+            leaving = [
+                uid
+                for uid in cluster.usage.residents[row]
+                if is_leaving(cluster, uid, self.pod.priority, self.now)
+            ]
+            victims = found.victims + relief._replace(leaving=relief.leaving + leaving).needed(
+                cluster, found.victims, fits
+            )
+        if not self.victims.may_go(victims, row):
+            return None
+        return Clearance(row, victims, relief.displaced + found.displaced, found.taken, ready=False)
 
     def quota_relief(self) -> QuotaRelief | None:
         return quota_relief(self.cluster, self.victims, demands_of(self.cluster, [self.pod]), self.now)
@@ -87,10 +93,23 @@ class Clearer:
 
         placed = [uid for uid in outranked if uid not in holders and uid not in cluster.evictions]
         evictable = [uid for uid in placed if not cluster.pods[uid].deleted and victims.may_go([uid], row)]
-        if cluster.queues.is_charging:
-            evictable = self._within_guarantees(evictable)
         if not (leaving or holders or evictable):
             return None
+        if not cluster.queues.is_charging:
+            return self._try_within_budgets(row, leaving, holders, evictable)
+        # If a queue's least important pods use up what it can spare and are too small, try its largest.
+        spare = self._within_guarantees(evictable, evictable[::-1])
+        if (clearance := self._try_within_budgets(row, leaving, holders, spare)) or len(spare) == len(
+            evictable
+        ):
+            return clearance
+        largest = sorted(evictable, key=lambda uid: self._importance(uid)[1])
+        return self._try_within_budgets(row, leaving, holders, self._within_guarantees(evictable, largest))
+
+    def _try_within_budgets(
+        self, row: int, leaving: list[str], holders: list[str], evictable: list[str]
+    ) -> Clearance | None:
+        cluster, victims = self.cluster, self.victims
         clearance = self._try_keeping_gangs_whole(row, leaving, holders, evictable)
         if clearance and not victims.may_go(clearance.victims, row):
             # Too many of one budget. Let the pods that have a budget be the first to stay.
@@ -104,10 +123,10 @@ class Clearer:
         clearance = self.clear(nodes.rows[node]) if node in nodes.records else None
         return clearance if clearance and not clearance.victims else None
 
-    def _within_guarantees(self, evictable: list[str]) -> list[str]:
-        """Keep each queue's least important, as far as it can spare them. Whole gangs are weighed later."""
+    def _within_guarantees(self, evictable: list[str], order: list[str]) -> list[str]:
+        """Keep the first in this order that each queue can spare. Whole gangs are weighed later."""
         essential = self.victims.essential(evictable)
-        spare = self.victims.within_guarantees([uid] for uid in reversed(evictable) if uid not in essential)
+        spare = self.victims.within_guarantees([uid] for uid in order if uid not in essential)
         kept = {lump[0] for lump in spare}
         return [uid for uid in evictable if uid in kept or uid in essential]
 

@@ -1,6 +1,6 @@
 """Preemption for a gang: nobody is evicted unless the whole unit fits afterwards."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 
 import numpy as np
 
@@ -11,7 +11,16 @@ from bayplan.planning.bounds import Bounds, Relief
 from bayplan.planning.clearance import Clearance, evictions
 from bayplan.planning.fit import fit_key
 from bayplan.planning.guarantees import entitled
-from bayplan.planning.holds import Decisions, Seating, displaced_turns, hold_for, sit, take_seat, without
+from bayplan.planning.holds import (
+    Decisions,
+    Seating,
+    displaced_turns,
+    hold_for,
+    sit,
+    sit_all,
+    take_seat,
+    without,
+)
 from bayplan.planning.placement import Placer
 from bayplan.planning.preemption import MAX_COMPARED, Preemptor
 from bayplan.planning.quota_relief import quota_relief
@@ -44,6 +53,7 @@ class GangPreemptor:
     def __init__(self, placer: Placer, unit: Unit, bounds: Bounds, now: float) -> None:
         self.blocking: set[str] = set()
         self.pods_weighed = 0
+        self.has_quota = False  # Or could make it, so that only nodes were lacking.
         self._placer = placer
         self._cluster = placer.fits.cluster
         self._unit = unit
@@ -52,7 +62,7 @@ class GangPreemptor:
         self._now = now
         self._claims: dict[Hashable, Victims] = {}
 
-    def plan(self, relief: Relief, lent: Iterable[str]) -> Decisions | None:
+    def plan(self, relief: Relief, lent: Collection[str]) -> Decisions | None:
         """Return the evictions, and a hold for each of the unit's pods. The `lent` holds do not count."""
         cluster, unit = self._cluster, self._unit
         order = Search(self._placer, unit, self._bounds).order(self._bounds.hardest_first(relief))
@@ -66,13 +76,20 @@ class GangPreemptor:
         self.blocking |= victims.blocking
         if not quota:
             return None
-        with without(cluster, "holds", lent), without(cluster, "pods", quota.gone):
+        self.has_quota = True
+        with without(cluster, "holds", lent), quota.granted(cluster):
             attempts = (self._cheapest_within(order, rows) for rows in self._domains(relief))
             if not (found := next(filter(None, attempts), None)):
                 return None
         seating, removals = found
         evicted = [uid for table, uid, _ in removals if table == "evictions"]
-        for_quota = quota.needed(cluster, evicted, {taken.node for taken in seating.values()})
+        released = [uid for table, uid, _ in removals if table == "holds"]
+        nodes = {uid: taken.node for uid, taken in seating.items()}
+        with without(cluster, "holds", [*lent, *released]):
+            for_quota = quota.needed(
+                cluster, evicted, lambda: not sit_all(self._placer.fits, unit, nodes, {})
+            )
+        removals += [("holds", uid, None) for uid in quota.displaced]
         if for_quota and not victims.may_go(evicted + for_quota):
             return None
         holds = (("holds", uid, hold_for(unit, uid, taken)) for uid, taken in seating.items())

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from bayplan.cluster.accounts import Account
 from bayplan.cluster.columns import ALL
 from bayplan.cluster.gang import Gang
 from bayplan.cluster.news import Change
@@ -17,6 +18,7 @@ from bayplan.planning.allotment import Asking
 from bayplan.planning.bounds import NO_RELIEF, Bounds, Relief
 from bayplan.planning.fit import Diagnosis, fit_key
 from bayplan.planning.gang_preemption import MAX_PREEMPTING, GangPreemptor, eviction_relief
+from bayplan.planning.guarantees import entitled
 from bayplan.planning.holds import Decisions, Seating, lendable, own_holds, replacing, without
 from bayplan.planning.parking import Park
 from bayplan.planning.placement import FAIR_SAMPLE, Placer
@@ -33,7 +35,8 @@ _MOST_ARRIVAL_SECONDS = 30
 
 class GangAttempt:
     def __init__(self, placer: Placer, gang: Gang, now: float) -> None:
-        self._was_searched = False
+        self._was_searched = self._was_over_quota = self._is_relievable = False
+        self._entitled: set[Account] = set()
         self.is_seated = False  # The enclosing trial shows the gang on its nodes.
         self._placer = placer
         self._fits = placer.fits
@@ -69,7 +72,7 @@ class GangAttempt:
             if seating := self._held_seating(unit, bounds, lambda _: False):
                 return _placement(seating)
             for lifted in ([*self._own], [*self._own, *lent])[: 2 if lent else 1]:
-                if lifted and not bounds.might_fit(Relief(held=True)):
+                if lifted and not bounds.might_fit(Relief(held=True)) and not bounds.over_quota():
                     continue
                 search = Search(self._placer, unit, bounds)
                 with self._cluster.trial() as trial:
@@ -88,13 +91,15 @@ class GangAttempt:
         if self._is_nominated():
             return []
         for unit, bounds in self._bounded:
-            if (relief := eviction_relief(self._cluster, unit, bounds)) and bounds.might_fit(relief):
+            with without(cluster, "holds", own):  # They count towards its guarantee too.
+                if not (relief := eviction_relief(cluster, unit, bounds)) or not bounds.might_fit(relief):
+                    continue
                 preemptor = GangPreemptor(self._placer, unit, bounds, self._now)
-                with without(cluster, "holds", own):
-                    decisions = preemptor.plan(relief, lendable(cluster, unit, self._now))
-                self._blocking |= preemptor.blocking
-                if decisions:
-                    return replacing(own, decisions)
+                decisions = preemptor.plan(relief, lendable(cluster, unit, self._now))
+            self._blocking |= preemptor.blocking
+            self._is_relievable |= preemptor.has_quota
+            if decisions:
+                return replacing(own, decisions)
         return review_turn(self._placer, self._units, own, self._now, is_overtaken=is_overtaken)
 
     def _diagnose(self) -> Diagnosis:
@@ -133,11 +138,9 @@ class GangAttempt:
         park = Park(wait, diagnosis.cures, diagnosis.tallies, self._blocking, None, self._makes_room)
         alarm, park.wants_turn = turn_watch(cluster, unit, lambda: bounds, now, is_overtaken=is_overtaken)
         park.alarm = min(alarm, timeout) if timeout > now else alarm
-        if wait.reason == OVER_QUOTA:
-            has_holds = bool(self._own)  # Then pods are leaving for it, and each may be the last.
-            park.makes_room = lambda _: has_holds or any(not each.over_quota() for _, each in self._bounded)
-        elif wait.reason == "Unschedulable" and not self._own:
+        if wait.reason == "Unschedulable" and not self._own:
             park.asking = next((Asking(*each) for each in bounds.demands.items() if each[0].limited), None)
+        self._was_over_quota, self._entitled = wait.reason == OVER_QUOTA, self._entitlement()
         if not self._was_searched:
             park.is_promising = lambda: any(
                 bounds.might_fit(self._borrowed(each)) for each, bounds in self._bounded
@@ -145,11 +148,22 @@ class GangAttempt:
         return park
 
     def _makes_room(self, freed: Set[int]) -> bool:
+        if self._entitlement() - self._entitled:
+            return True
+        if self._was_over_quota:  # With holds, pods are leaving for it, and each may be the last.
+            if self._own or any(not bounds.over_quota() for _, bounds in self._bounded):
+                return True
+            if not self._is_relievable:
+                return False
         for unit, bounds in self._bounded:
             relief = eviction_relief(self._cluster, unit, bounds) or self._borrowed(unit)
             if bounds.has_room_on(freed, relief):
                 return True
         return False
+
+    def _entitlement(self) -> set[Account]:
+        demands = self._bounded[0][1].demands
+        return {each for account, requests in demands.items() for each in entitled(account, requests)}
 
     def _borrowed(self, unit: Unit) -> Relief:
         return Relief(held=True) if self._own or lendable(self._cluster, unit, self._now) else NO_RELIEF

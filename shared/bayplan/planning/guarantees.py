@@ -24,22 +24,22 @@ def demands_of(cluster: Cluster, pods: Iterable[Pod]) -> Demands:
 
 
 def entitled(account: Account, requests: Mapping[str, int]) -> frozenset[Account]:
-    """Return the accounts on its path whose guarantee covers these requests.
+    """Return the accounts on its path whose guarantee covers these requests."""
+    return frozenset(each for each in account.path if _is_within(each, requests, requests))
 
-    Cpu and memory ride along with a guarantee of GPUs. GPUs do not ride along with one of cpu.
+
+def _deciding(account: Account, requests: Mapping[str, int]) -> list[str]:
+    """Return the resources by which such a pod is within the guarantee or not. With none, it is not.
+
+    Cpu and memory ride along with GPUs and their like. GPUs do not ride along with a guarantee of cpu.
     """
-    return frozenset(
-        each
-        for each in account.path
-        if _is_within(each, requests, requests)
-        and all(name in each.guaranteed for name in requests if "/" in name)
-    )
+    if extended := [name for name in requests if "/" in name]:
+        return extended if all(name in account.guaranteed for name in extended) else []
+    return [name for name in requests if name in account.guaranteed]
 
 
 def _is_within(account: Account, requests: Mapping[str, int], change: Mapping[str, int]) -> bool:
-    """Whether it guarantees some of the requested resources, and after the change exceeds none of those."""
-    names = [name for name in requests if name in account.guaranteed]
-    staying = account.staying
+    names, staying = _deciding(account, requests), account.staying
     return bool(names) and all(staying.get(n, 0) + change.get(n, 0) <= account.guaranteed[n] for n in names)
 
 
@@ -55,7 +55,8 @@ class Claim:
         """Return whether this is a reclaim, and the other's accounts below the one that the two share."""
         theirs = tuple(each for each in other.path if each not in self.account.path)
         ours = [each for each in self.account.path if each not in other.path]
-        return bool(ours) and ours[-1] in self.entitled, theirs
+        # A queue that was deleted or broken by mistake must not lose its pods for that.
+        return bool(ours) and ours[-1] in self.entitled and not other.problem, theirs
 
     def allows(
         self, other: Account, requests: Mapping[str, int], *, is_lower: bool, is_counted: bool = True
@@ -72,15 +73,8 @@ class Claim:
             before = {name: (0 if is_counted else amount) - taken[name] for name, amount in requests.items()}
             if _is_within(each, requests, before):
                 return False
-            if (
-                not is_reclaim
-                and all(
-                    each.staying.get(name, 0) + before[name] - amount < each.guaranteed[name]
-                    for name, amount in requests.items()
-                    if name in each.guaranteed
-                )
-                and not each.guaranteed.keys().isdisjoint(requests)
-            ):
+            names, staying = () if is_reclaim else _deciding(each, requests), each.staying
+            if names and all(staying.get(n, 0) + before[n] - requests[n] < each.guaranteed[n] for n in names):
                 return False
         return True
 

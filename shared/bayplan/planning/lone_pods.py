@@ -6,9 +6,11 @@ The pod's own hold must not be in the state.
 from collections import Counter, defaultdict
 from collections.abc import Set
 from functools import cache, partial
+from itertools import chain
 
 import numpy as np
 
+from bayplan.cluster.columns import ALL
 from bayplan.cluster.news import Change
 from bayplan.model.decisions import Hold, Placement
 from bayplan.model.facts import Pod, Wait
@@ -21,6 +23,7 @@ from bayplan.planning.placement import Placer
 from bayplan.planning.preemption import Preemptor
 from bayplan.planning.turns import held_note, review_turn, turn_watch
 from bayplan.planning.units import Unit, lone
+from bayplan.planning.victims import Victims
 
 
 def find_room(placer: Placer, uid: str, pod: Pod, hold: Hold | None) -> Placement | None:
@@ -37,6 +40,10 @@ def borrow_room(fits: Fits, unit: Unit, now: float, among: Set[int] | None = Non
     for uid, row in lendable(cluster, unit, now).items():
         if among is None or row in among:
             on_row[row].append(uid)
+    if on_row and fits.of(unit.first).barred():  # The holds may have its quota, wherever they are.
+        with without(cluster, "holds", chain(*on_row.values())):
+            rows = np.flatnonzero(fits.of(unit.first).allows(ALL))
+        return Placement(unit.key, cluster.nodes.names[rows[0]]) if len(rows) else None
     if not on_row or not (copies := Bounds(fits, unit).copies(Relief(held=True))):
         return None
     rows = np.array(sorted(on_row))
@@ -101,9 +108,11 @@ def explain(uid: str, preemptor: Preemptor, hold: Hold | None, *, is_overtaken: 
 
     was_barred, entitled = fit.barred() is not None, preemptor.victims.entitled
 
+    is_relievable = was_barred and preemptor.has_prospects and preemptor.quota_relief() is not None
+
     def makes_room(freed: Set[int]) -> bool:
-        if was_barred:
-            return not fit.barred()
+        if was_barred and not (is_relievable and fit.barred()):
+            return not fit.barred() or bool(Victims(fits, pod).entitled - entitled)
         if held_row in freed or borrow_room(fits, unit, now, freed):
             return True
         again = Preemptor(fits, pod, now)

@@ -197,7 +197,12 @@ class Parking:
         if self._asking and (is_due or not self._to_tell.isdisjoint(self._asking)):
             self._is_use_changed = False
             self._allot_at = now + max(len(self._asking) - _FEW_PARKS, 0) / _OFFERS_PER_SECOND
-            before, self._splits = self._splits, allot(self._asking.items())
+            before, self._splits = (
+                self._splits,
+                allot(
+                    (each, self._asking[each]) for each in sorted(self._asking, key=self._backlog.place_of)
+                ),
+            )
             self._to_tell.update(each for each in self._asking if before.get(each) != self._splits.get(each))
 
     def _cure(self, twins: Twins, now: float, freed: Set[int] = frozenset()) -> None:

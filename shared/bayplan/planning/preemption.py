@@ -12,7 +12,6 @@ from bayplan.cluster.columns import ALL, Floats, Ints, Mask, Rows, Values
 from bayplan.model.facts import Pod
 from bayplan.planning.clearance import Clearance, Clearer
 from bayplan.planning.fit import Fits, summary
-from bayplan.planning.holds import without
 from bayplan.planning.victims import Victims
 
 MAX_COMPARED = 100  # Nodes. kube-scheduler's floor is the same.
@@ -41,7 +40,7 @@ class Preemptor(Clearer):
             return None
         nodes, asked = self.cluster.nodes, np.atleast_1d(np.arange(self.cluster.nodes.size)[rows])
         vacated = [nodes.rows[seat.node] for seat in map(self.cluster.seat, relief.gone) if seat]
-        with without(self.cluster, "pods", relief.gone):
+        with relief.granted(self.cluster):
             if len(allowed := asked[self.fits.of(self.pod).allows(asked)]):
                 row = int(allowed[np.isin(allowed, vacated).argmax()])
             elif found := self._cheapest(rows, most_compared):

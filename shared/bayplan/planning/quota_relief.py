@@ -1,13 +1,15 @@
 """Quota relief: the pods that must go, wherever they run, before a unit is within its queues' limits."""
 
 from collections import Counter
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from typing import NamedTuple
 
 from bayplan.cluster.accounts import Account
 from bayplan.cluster.state import Cluster
 from bayplan.planning.guarantees import Demands
+from bayplan.planning.holds import without
 from bayplan.planning.victims import Victims, is_leaving
 from bayplan.rules.queue import shortfalls
 
@@ -16,35 +18,42 @@ Excess = Counter[tuple[Account, str]]  # Positive where a limit would be passed.
 
 class QuotaRelief(NamedTuple):
     leaving: list[str]
+    displaced: list[str]  # Holds, which yield before any pod does.
     lumps: list[list[str]]  # The victims, least important first. A gang that goes whole is one lump.
-    excess: Excess  # Once the leaving pods have gone.
+    excess: Excess  # Once the leaving pods and those holds have gone.
 
     @property
     def gone(self) -> list[str]:
-        return [*self.leaving, *(uid for lump in self.lumps for uid in lump)]
+        return [*self.leaving, *chain(*self.lumps)]
 
-    def needed(self, cluster: Cluster, other_victims: Iterable[str], nodes: Set[str]) -> list[str]:
-        """Return the victims that are still needed besides these. Those on the unit's nodes make its room."""
+    @contextmanager
+    def granted(self, cluster: Cluster) -> Iterator[None]:
+        with without(cluster, "holds", self.displaced), without(cluster, "pods", self.gone):
+            yield
+
+    def needed(self, cluster: Cluster, other_victims: list[str], fits: Callable[[], bool]) -> list[str]:
+        """Return the victims that are still needed besides these. `fits` tries the unit on the state."""
         excess = self.excess.copy()
-        excess.subtract(_freed(cluster, [*other_victims, *(uid for lump in self.lumps for uid in lump)]))
-        needed: list[str] = []
+        excess.subtract(_freed(cluster, chain(other_victims, *self.lumps)))
+        needed = dict.fromkeys(chain(*self.lumps))
         for lump in reversed(self.lumps):
             freed = _freed(cluster, lump)
-            is_on_rows = any(seat.node in nodes for seat in map(cluster.seat, lump) if seat)
-            if is_on_rows or any(excess[key] + freed[key] > 0 for key in self.excess):
-                needed += lump
-            else:
-                excess.update(freed)
-        return needed
+            if all(excess[key] + freed[key] <= 0 for key in self.excess):
+                gone = (*self.leaving, *other_victims, *(needed.keys() - lump))
+                with without(cluster, "holds", self.displaced), without(cluster, "pods", gone):
+                    can_stay = fits()
+                if can_stay:
+                    excess.update(freed)
+                    needed = {uid: None for uid in needed if uid not in lump}
+        return list(needed)
 
 
 def _freed(cluster: Cluster, uids: Iterable[str]) -> Excess:
     freed: Excess = Counter()
-    for pod in map(cluster.pods.__getitem__, uids):
-        for account in cluster.queues.of(pod).limited:
-            freed.update(
-                {(account, name): amount for name, amount in cluster.shapes[pod.shape].requests.items()}
-            )
+    for uid in uids:
+        if seat := cluster.seat(uid):
+            for account in cluster.queues.charged(uid).limited:
+                freed.update({(account, name): amount for name, amount in seat.shape.requests.items()})
     return freed
 
 
@@ -61,26 +70,40 @@ def excess_of(demands: Demands) -> Excess:
 def quota_relief(cluster: Cluster, victims: Victims, demands: Demands, now: float) -> QuotaRelief | None:
     """Return None if nothing that is allowed makes quota enough."""
     if not (excess := excess_of(demands)):
-        return QuotaRelief([], [], excess)
-    accounts = {account for account, _ in excess}
-    queues = cluster.queues
-    residents = [
-        uid
-        for name, charged in queues.residents.items()
-        if not accounts.isdisjoint(queues.account(name).limited)
-        for uid in charged
-        if uid in cluster.pods and (cluster.pods[uid].node or uid in cluster.assumed)
-    ]
-    victims.fits.surveyed += len(residents) // 8
-    leaving = [uid for uid in residents if is_leaving(cluster, uid, victims.priority, now)]
-    freed = _freed(cluster, leaving)
+        return QuotaRelief([], [], [], excess)
     # A queue that is above its limit, because that was lowered, is left to drain.
     if any(each.staying.get(name, 0) > each.queue.limit[name] for each, name in excess):
         return None
-    excess = Counter({key: amount - freed[key] for key, amount in excess.items() if amount > freed[key]})
+    accounts, queues = {account for account, _ in excess}, cluster.queues
+    charged = [
+        uid
+        for name, residents in queues.residents.items()
+        if not accounts.isdisjoint(queues.account(name).limited)
+        for uid in residents
+    ]
+    victims.fits.surveyed += len(charged) // 8
+    placed = {uid for uid in charged if uid in cluster.assumed or cluster.occupant(uid).node}
+    leaving = [uid for uid in charged if uid in placed and is_leaving(cluster, uid, victims.priority, now)]
+    excess -= _freed(cluster, leaving)
+    displaced = []
+    for uid in sorted(uid for uid in charged if uid not in placed):
+        if (freed := _freed(cluster, [uid])).keys() & excess.keys() and victims.outranks(uid):
+            displaced.append(uid)
+            excess -= freed
+    lumps = _least_victims(cluster, victims, placed, excess)
+    return None if lumps is None else QuotaRelief(leaving, displaced, lumps, excess)
+
+
+def _least_victims(
+    cluster: Cluster, victims: Victims, placed: set[str], excess: Excess
+) -> list[list[str]] | None:
     lumps: list[list[str]] = []
-    left = excess.copy()
-    for lump in victims.least_important(residents) if left else ():
+    left, lacking = excess.copy(), {name for _, name in excess}
+
+    def is_useful(lump: list[str]) -> bool:
+        return any(not lacking.isdisjoint(cluster.shapes[cluster.pods[uid].shape].requests) for uid in lump)
+
+    for lump in victims.within_guarantees(filter(is_useful, victims.least_important(placed))) if left else ():
         if (freed := _freed(cluster, lump)).keys() & left.keys() and victims.may_go(lump):
             # A gang that goes whole takes in its spares, which were chosen before it.
             lumps = [each for each in lumps if each[0] not in lump] if len(lump) > 1 else lumps
@@ -88,6 +111,4 @@ def quota_relief(cluster: Cluster, victims: Victims, demands: Demands, now: floa
             left = excess - _freed(cluster, chain(*lumps)) if len(lump) > 1 else left - freed
             if not left:
                 break
-    if left or not victims.may_go(list(chain(*reversed(lumps)))):
-        return None
-    return QuotaRelief(leaving, lumps, excess)
+    return None if left or not victims.may_go(list(chain(*reversed(lumps)))) else lumps

@@ -71,10 +71,11 @@ def _assume(fits: Fits, pod: Pod, placement: Placement, now: float, decide: Deci
 
 def _change_hold(fits: Fits, pod: Pod, placement: Placement, now: float, decide: Decide) -> str:
     """The victims are chosen here, from the state of this moment. A plan names only the node."""
-    cluster, uid, clearer = fits.cluster, placement.uid, Clearer(fits, pod, now)
+    cluster, uid = fits.cluster, placement.uid
     own, nominated = {uid: cluster.holds[uid]} if uid in cluster.holds else {}, nomination(cluster, uid)
     clearance = None
     with without_hold(cluster, uid):
+        clearer = Clearer(fits, pod, now)
         if fits.of(pod).allows(ALL).any() or borrow_room(fits, lone(uid, pod), now):
             return _NEEDLESS
         if nominated and (held := clearer.held_clearance(nominated.node)) and held.needs_only_time:

@@ -13,7 +13,7 @@ from bayplan.cluster.news import SPARED
 from bayplan.cluster.state import Cluster
 from bayplan.model.facts import Pod
 from bayplan.planning.fit import Fits
-from bayplan.planning.guarantees import Claim, Demands, demands_of, entitled
+from bayplan.planning.guarantees import Claim, Demands, entitled
 
 PATIENCE_SECONDS = 60
 ABOVE_ALL = 2**31
@@ -109,7 +109,11 @@ class Victims:
         cluster, allowed = self._cluster, []
         for lump in lumps:
             pods = [cluster.pods[uid] for uid in lump]
-            is_lower, demands = all(pod.priority < self.priority for pod in pods), demands_of(cluster, pods)
+            is_lower, demands = all(pod.priority < self.priority for pod in pods), Demands()
+            for uid, pod in zip(lump, pods, strict=True):
+                demands.setdefault(cluster.queues.charged(uid), Counter()).update(
+                    cluster.shapes[pod.shape].requests
+                )
             if all(claim.allows(account, asked, is_lower=is_lower) for account, asked in demands.items()):
                 allowed.append(lump)
                 for account, asked in demands.items():
@@ -127,7 +131,7 @@ class Victims:
             together[member.gang if member and member.gang in whole else uid].append(uid)
         return list(together.values())
 
-    def least_important(self, placed: list[str]) -> list[list[str]]:
+    def least_important(self, placed: Iterable[str]) -> list[list[str]]:
         """Return what may go of these pods: low priority first, then a gang's spares, then the young."""
         cluster, pods = self._cluster, self._cluster.pods
         staying = (uid for uid in placed if pods[uid].priority < self.ceiling and not pods[uid].deleted)
@@ -139,7 +143,7 @@ class Victims:
         allowed = set(candidates)
         lumps += [sorted(gang.placed) for gang in gangs if gang.placed <= allowed]
         lumps.sort(key=lambda lump: max(pods[uid].priority for uid in lump))
-        return self.within_guarantees(lumps)
+        return lumps
 
     def _is_unguarded(self, uid: str) -> bool:
         cluster, other = self._cluster, self._cluster.occupant(uid)
@@ -149,7 +153,7 @@ class Victims:
         return bool(
             self._claim
             and self._claim.allows(
-                cluster.queues.of(other), requests, is_lower=is_lower, is_counted=is_counted
+                cluster.queues.charged(uid), requests, is_lower=is_lower, is_counted=is_counted
             )
         )
 

@@ -43,8 +43,7 @@ def over_quota(account: Account, requests: Mapping[str, int]) -> Wait | None:
 def _checks(cluster: Cluster, pod: Pod, _: Shape) -> Iterable[Check]:
     if cluster.queues.is_on:
         name = cluster.queues.name_of(pod)
-        if not (account := cluster.queues.accounts.get(name)):
-            raise RefusedError(f"queue {name} does not exist", reason="WaitingForQueue")
+        account = cluster.queues.account(name)
         if account.problem:
             raise RefusedError(account.problem.message.rstrip("."), reason=account.problem.reason)
         if account.namespaces is not None and pod.namespace not in account.namespaces:
