@@ -3,6 +3,7 @@ kind: Kustomization
 
 # No `namespace:` here or in an overlay: it would move the Lease's Role out of kube-system.
 resources:
+  - crds.yaml  # What `bayplan crds` prints.
   - namespace.yaml
   - priority-class.yaml
   - service-accounts.yaml
