@@ -5,12 +5,11 @@ import pytest
 import yaml
 from msgspec.structs import replace
 
-from bayplan.jobs.audit import find_drift
 from bayplan.kube.client import MERGE_PATCH, ApiError
 from bayplan.kube.groups import DIALECTS, patches
 from bayplan.model.groups import Group
 from bayplan.sandbox import crds as sandbox
-from bayplan.store.connection import connect
+from tests.live.drift import drift
 from tests.support.api import path_of
 from tests.support.emitted import EMITTED, STAGES, WRITTEN, progress
 from tests.support.groups import CRDS, controlled_by, crd, group, install_crds, member
@@ -21,14 +20,6 @@ from tests.support.world import NOW, kind_of
 
 def reduced(api, manifest):
     return kind_of(manifest).reduce(msgspec.json.encode(api.get(path_of(manifest))))
-
-
-def drift(api, bayplan):
-    async def audit():
-        async with connect(bayplan.redis_url) as redis:
-            return await find_drift(redis, api.client)
-
-    return api.run(audit())
 
 
 def test_every_dialect_is_ingested_and_audited(api, bayplan):
