@@ -76,6 +76,10 @@ def test_an_unreadable_spec_has_a_problem_and_keeps_its_place(spec, cause):
     assert record == Queue(parent="p", problem=record.problem)
 
 
+def test_a_slip_in_the_limit_leaves_the_guarantee():
+    assert read(queue("q", guaranteed={"cpu": 2}, limit={"limits.cpu": 4}))[0].guaranteed == {"cpu": 2000}
+
+
 def test_a_status_changes_only_its_own_record():
     ledger, manifest = Ledger(Changes()), queue("q", weight=2, namespaces=list("abcdef"))
     ledger.put(QUEUES, *QUEUES.reduce(encode(manifest)))

@@ -106,3 +106,11 @@ def test_the_crd_comes_late_and_goes(api, bayplan):
     bayplan.start("ingester")
     api.node_of("after")
     eventually(lambda: not (bayplan.table("served") or bayplan.table("queue_specs")))
+
+
+def test_a_running_ingester_sees_the_crd_go(api, bayplan):
+    install_queue_crd(api)
+    bayplan.start("ingester").until_logged("synced")
+    assert bayplan.table("served") == {"queues": {}}
+    api.delete(queue_crd())
+    eventually(lambda: not bayplan.table("served"))

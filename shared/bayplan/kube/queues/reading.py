@@ -30,11 +30,14 @@ class _Place(Part):
     parent: _Name = ""
 
 
-class _Spec(_Place):
+class _Guarantee(Part):
+    guaranteed: _Amounts = {}
+
+
+class _Spec(Part):
     """It repeats the CRD's checks, since the installed CRD may be of another release."""
 
     weight: Annotated[int, Meta(ge=1, le=MAX_WEIGHT)] = 1
-    guaranteed: _Amounts = {}
     limit: _Amounts = {}
     namespaces: Annotated[list[_Name], Meta(max_length=MAX_NAMESPACES)] | None = None
     max_head_start: str | int = 0
@@ -51,22 +54,25 @@ def reduce_queue(raw: RawJson) -> Reduced:
 
 
 def _queue(raw: Raw) -> Queue:
-    parent = ""  # Kept in any case: what its pods hold still counts against the limits above.
+    """Its place and its guarantee outlast a slip elsewhere, which must not expose its pods to reclaim."""
+    parent = ""
+    guaranteed: dict[str, int] = {}
     try:
         parent = msgspec.json.decode(raw, type=_Place).parent
+        guaranteed = _amounts("guaranteed", msgspec.json.decode(raw, type=_Guarantee).guaranteed)
         spec = msgspec.json.decode(raw, type=_Spec)
         if (head_start := parse_duration_or_seconds(text := str(spec.max_head_start))) is None:
             raise ValueError(f"maxHeadStart is {quoted(text)}, not a duration such as 1h30m")
         return Queue(
             parent=parent,
             weight=spec.weight,
-            guaranteed=_amounts("guaranteed", spec.guaranteed),
+            guaranteed=guaranteed,
             limit=_amounts("limit", spec.limit),
             namespaces=None if spec.namespaces is None else frozenset(spec.namespaces),
             max_head_start=head_start,
         )
     except ValueError as error:
-        return Queue(parent=parent, problem=str(error)[:_MAX_CAUSE])
+        return Queue(parent=parent, guaranteed=guaranteed, problem=str(error)[:_MAX_CAUSE])
 
 
 def _amounts(field: str, amounts: _Amounts) -> dict[str, int]:
