@@ -9,7 +9,7 @@ demo: $(INSTALLED)
 	$(BIN)/bayplan demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -15,6 +15,7 @@ class Queues:
         self.version = 0  # Changes with the tree.
         self.accounts = build_accounts({})
         self.residents: dict[str, dict[str, int]] = {}  # By queue name: the row of each charged pod or hold.
+        self.admissions: dict[str, frozenset[str]] = {}  # Of the queues that do not admit all namespaces.
         self._gangs = gangs
         self._of_namespace: dict[str, str] = {}
         self._charged: dict[str, str] = {}
@@ -41,9 +42,6 @@ class Queues:
     def charged(self, uid: str) -> Account:
         return self.account(self._charged.get(uid, DEFAULT_QUEUE))
 
-    def admissions(self) -> dict[str, frozenset[str]]:
-        return {name: each.namespaces for name, each in self.accounts.items() if each.namespaces is not None}
-
     def put_namespace(self, name: str, namespace: Namespace | None) -> bool:
         """Return whether its queue changed."""
         before = self._of_namespace.pop(name, None)
@@ -53,8 +51,7 @@ class Queues:
 
     def charge(self, uid: str, pod: Pod, seat: Seat, row: int) -> None:
         """A pod that was relabelled, or bound by hand, cannot use up a queue that would not admit it."""
-        account = self.accounts.get(name := self.name_of(pod))
-        if account and account.namespaces is not None and pod.namespace not in account.namespaces:
+        if (name := self.name_of(pod)) in self.admissions and pod.namespace not in self.admissions[name]:
             name = DEFAULT_QUEUE
         self._charged[uid] = name
         if (residents := self.residents.get(name)) is None:
@@ -76,6 +73,9 @@ class Queues:
         before, self._tabs = self._tabs, {}
         self.version += 1
         self.accounts = build_accounts(queues)
+        self.admissions = {
+            name: each.namespaces for name, each in self.accounts.items() if each.namespaces is not None
+        }
         for name, old in before.items():
             account, staying = self._tabs.setdefault(name, self.account(name)), old.staying
             account.charge(staying, 1, stays=True)

@@ -293,9 +293,9 @@ class Cluster:
             self.queues,
             (bool(self.queue_specs) or "queues" in self.served, bool(self.queue_specs)),
         )
-        admissions = queues.admissions()
+        admissions = queues.admissions
         queues.rebuild(self.queue_specs)
-        if switches != (queues.is_on, queues.is_charging) or admissions != queues.admissions():
+        if switches != (queues.is_on, queues.is_charging) or admissions != queues.admissions:
             queues.is_on, queues.is_charging = switches
             self._requeue({*self.pods, *self.holds})
         self._revise(Change.NODES)

@@ -71,7 +71,7 @@ class Backlog:
         self._heads: dict[
             str, SortedList[Ticket]
         ] = {}  # By queue: the first ticket of all twins that are awake.
-        self._firsts: dict[str, Ticket] = {}
+        self._firsts: dict[str, Ticket] = {}  # The first of those.
         self._early: set[str] = set()  # Those that ask for a head start, which their queue caps.
         self.order = FairOrder(cluster)
         self._moved: set[Twins] = set()

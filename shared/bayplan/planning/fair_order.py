@@ -29,6 +29,7 @@ class FairOrder:
         self._cluster = cluster
         self._capacity: dict[str, int] = {}
         self._standings: dict[Account, tuple[int, tuple[float, float]]] = {}  # With the account's version.
+        self._first_entries: dict[Account, tuple[int, _Entry]] = {}  # Likewise.
         self._presumed: dict[Account, Counter[str]] = {}
         self._tree = -1
 
@@ -96,12 +97,19 @@ class FairOrder:
         if capacity is not self._capacity or tree != self._tree or len(self._standings) > 65_536:
             self._capacity, self._tree = capacity, tree
             self._standings.clear()
+            self._first_entries.clear()
 
     def _heaps(self, heads: dict[Account, Ticket]) -> dict[Account | None, list[_Entry]]:
         """Return each account's children that have a waiting pod, as a heap. None stands for the top."""
         heaps: dict[Account | None, list[_Entry]] = defaultdict(list)
+        known = self._first_entries
         for account, ticket in heads.items():
-            heaps[account.parent].append(self._entry(account, ticket))
+            # Few of the queues have changed since the last walk.
+            version, entry = known.get(account, (-1, None))
+            if not entry or version != account.version or entry[-2] is not ticket:
+                entry = self._entry(account, ticket)
+                known[account] = (account.version, entry)
+            heaps[account.parent].append(entry)
         above = {each for parent in heaps if parent for each in parent.path}
         for account in sorted(above, key=lambda each: -len(each.path)):
             heapq.heapify(heaps[account])

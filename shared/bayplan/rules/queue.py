@@ -1,6 +1,6 @@
 """Queues: a pod's queue must exist, be sound and admit its namespace. No limit on its path may be passed."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 from bayplan.cluster.accounts import Account
@@ -14,14 +14,15 @@ from bayplan.rules.base import Check, RefusedError, Rule
 OVER_QUOTA = "OverQuota"
 
 
-def shortfalls(account: Account, requests: Mapping[str, int]) -> Iterator[tuple[Account, str, int]]:
-    """Yield each account and resource whose limit these requests would pass, and by how much."""
+def shortfalls(account: Account, requests: Mapping[str, int]) -> list[tuple[Account, str, int]]:
+    """Return each account and resource whose limit these requests would pass, and by how much."""
+    found = []
     for each in account.limited:
         for name, limit in each.queue.limit.items():
-            if (amount := requests.get(name, 0)) > 0 and (
-                excess := each.used.get(name, 0) + amount - limit
-            ) > 0:
-                yield each, name, excess
+            amount = requests.get(name, 0)
+            if amount > 0 and (excess := each.used.get(name, 0) + amount - limit) > 0:
+                found.append((each, name, excess))
+    return found
 
 
 def quota_wait(account: Account, resource: str, ending: str) -> Wait:
