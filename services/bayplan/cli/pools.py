@@ -1,15 +1,13 @@
 """`bayplan pools`: what each pool offers, what is taken and what waits for it."""
 
-import asyncio
 from collections import Counter, defaultdict
 
 from msgspec import Struct
 
 from bayplan.cli.output import format_amount, plain_table, print_json, print_text
-from bayplan.cli.snapshot import open_snapshot
+from bayplan.cli.snapshot import listed_cluster
 from bayplan.cluster.nodes import POOL_KEY
 from bayplan.cluster.state import Cluster
-from bayplan.model.errors import BayplanError
 from bayplan.model.groups import NODE_CLASS
 from bayplan.planning.progress import pool_of
 
@@ -43,18 +41,11 @@ class Pools(Struct):
 
 
 def show_pools(redis_url: str, as_json: bool) -> None:
-    pools = asyncio.run(_read_pools(redis_url))
+    pools = describe_pools(listed_cluster(redis_url))
     if as_json:
         print_json(pools)
     else:
         print_pools(pools)
-
-
-async def _read_pools(redis_url: str) -> Pools:
-    async with open_snapshot(redis_url) as snapshot:
-        if not snapshot.cluster.sync:  # Pools would look empty until their pods are listed.
-            raise BayplanError("the first list of the cluster is not complete; try again")
-        return describe_pools(snapshot.cluster)
 
 
 def describe_pools(cluster: Cluster) -> Pools:

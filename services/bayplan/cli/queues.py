@@ -1,28 +1,18 @@
 """`bayplan queues`: the tree of queues, with what each is allowed, uses and waits for."""
 
-import asyncio
-
 from bayplan.cli.output import format_amount, plain_table, print_json, print_text
-from bayplan.cli.snapshot import open_snapshot
-from bayplan.model.errors import BayplanError
+from bayplan.cli.snapshot import listed_cluster
 from bayplan.planning.queue_views import QueueView, view_queues
 
 _AMOUNTS = ("GUARANTEED", "LIMIT", "USED", "BORROWED", "WAITING")
 
 
 def show_queues(redis_url: str, as_json: bool) -> None:
-    views = asyncio.run(_read_queues(redis_url))
+    views = view_queues(listed_cluster(redis_url))
     if as_json:
         print_json({"queues": views})
     else:
         print_queues(views)
-
-
-async def _read_queues(redis_url: str) -> list[QueueView]:
-    async with open_snapshot(redis_url) as snapshot:
-        if not snapshot.cluster.sync:  # Queues would look idle until their pods are listed.
-            raise BayplanError("the first list of the cluster is not complete; try again")
-        return view_queues(snapshot.cluster)
 
 
 def print_queues(views: list[QueueView]) -> None:

@@ -1,5 +1,6 @@
 """The cluster state of this moment, for the commands that inspect it."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import NamedTuple
@@ -32,3 +33,15 @@ async def open_snapshot(redis_url: str) -> AsyncIterator[Snapshot]:
         except (StartOverError, ValueError) as error:
             raise BayplanError(f"Redis is being rebuilt ({error}); try again") from error
         yield Snapshot(redis, reader, cluster)
+
+
+def listed_cluster(redis_url: str) -> Cluster:
+    """Refuse a state that is still being listed, in which nodes and queues would look idle."""
+
+    async def read() -> Cluster:
+        async with open_snapshot(redis_url) as snapshot:
+            return snapshot.cluster
+
+    if not (cluster := asyncio.run(read())).sync:
+        raise BayplanError("the first list of the cluster is not complete; try again")
+    return cluster

@@ -219,9 +219,8 @@ class Cluster:
             if after:
                 self._occupy(uid, after, 1)
             self.news.pods_moved = True
-        elif (
-            after and table == "pods" and self.queues.is_charging
-        ):  # Its labels or its gang may say otherwise now.
+        elif after and table == "pods" and self.queues.is_charging:
+            # The seat is the same, but its labels or its gang may name another queue.
             self.queues.refund(uid, after)
             self._charge(uid, after)
         if uid in self.gangs.members or ((pod := self.pods.get(uid)) and self.gangs.key_of(pod)):
@@ -282,18 +281,14 @@ class Cluster:
             owners = {gang.split("/", 2)[2] for gang in adopted}
             for uid in [uid for uid, pod in self.pods.items() if pod.owner in owners]:
                 self._follow_member(uid, self.seat(uid))
-                self.news.regrouped.add(uid)
                 self._requeue([uid])
         if self.queues.is_on and (old.queue if old else "") != (group.queue if group else ""):
             gang = self.gangs[(group.gang if group else old and old.gang) or key]
             self._requeue([*gang.everyone, *self.held.get(gang.key, ())])
 
     def _rebuild_queues(self) -> None:
-        queues, switches = (
-            self.queues,
-            (bool(self.queue_specs) or "queues" in self.served, bool(self.queue_specs)),
-        )
-        admissions = queues.admissions
+        queues, admissions = self.queues, self.queues.admissions
+        switches = (bool(self.queue_specs) or "queues" in self.served, bool(self.queue_specs))
         queues.rebuild(self.queue_specs)
         if switches != (queues.is_on, queues.is_charging) or admissions != queues.admissions:
             queues.is_on, queues.is_charging = switches

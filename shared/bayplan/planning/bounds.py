@@ -129,13 +129,13 @@ class Bounds:
         is_simple = len(self.needs) == 1 and not (gang and (gang.placed or gang.terms.node_terms))
         return is_simple or self.might_fit(relief)
 
-    def domains(self, relief: Relief = NO_RELIEF, freed: Freed | None = None) -> Iterator[Ints | None]:
+    def domains(self, relief: Relief = NO_RELIEF) -> Iterator[Ints | None]:
         """Yield the rows of each domain worth a try, narrowest key first. None stands for all rows."""
         gang = self._gang
         required = gang.terms.required if gang else ()
         preferred = gang.terms.preferred if gang and not gang.placed else ()
         for keys in (*((*required, key) for key in preferred), required):
-            codes, ranked = self._ranked(keys, relief, freed)
+            codes, ranked = self._ranked(keys, relief, None)
             yield from ((codes == code).nonzero()[0] if keys else None for code in ranked)
 
     def roomiest(self) -> Ints | None:

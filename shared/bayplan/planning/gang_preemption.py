@@ -65,7 +65,7 @@ class GangPreemptor:
     def plan(self, relief: Relief, lent: Collection[str]) -> Decisions | None:
         """Return the evictions, and a hold for each of the unit's pods. The `lent` holds do not count."""
         cluster, unit = self._cluster, self._unit
-        order = Search(self._placer, unit, self._bounds).order(self._bounds.hardest_first(relief))
+        order = Search(self._placer, unit, self._bounds).order(relief)
         weakest = min(unit.members.values(), key=lambda pod: (not pod.never_preempts, pod.priority))
         victims = Victims(self._placer.fits, weakest, self._bounds.demands)
         # Made before any member is seated, since each then counts towards the guarantee.

@@ -112,7 +112,7 @@ class GangAttempt:
             return Diagnosis(wait, set(), [], self._cluster.nodes.present)
         search = Search(self._placer, unit, bounds)
         with without(self._cluster, "holds", self._own):
-            misfit = search.first_misfit(search.order(bounds.hardest_first()), bounds.roomiest())
+            misfit = search.first_misfit(search.order(), bounds.roomiest())
             if not misfit:
                 wait = Wait("Unschedulable", "The search for its nodes was cut short.")
                 return Diagnosis(wait, {Change.ROOM}, [], self._cluster.nodes.present)

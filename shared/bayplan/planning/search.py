@@ -11,7 +11,7 @@ import numpy as np
 from bayplan.cluster.columns import Ints
 from bayplan.model.decisions import Hold
 from bayplan.model.facts import Pod
-from bayplan.planning.bounds import NO_RELIEF, Bounds, Freed, Relief
+from bayplan.planning.bounds import NO_RELIEF, Bounds, Relief
 from bayplan.planning.fit import Fits, fit_key
 from bayplan.planning.holds import Seating, lendable, sit, sit_all, unsit, without
 from bayplan.planning.placement import Placer
@@ -48,16 +48,17 @@ class Search:
     def is_exhausted(self) -> bool:
         return self.steps > MAX_STEPS + 4 * len(self._pods)
 
-    def run(self, relief: Relief = NO_RELIEF, freed: Freed | None = None) -> bool:
-        for rows in self._bounds.domains(relief, freed):
+    def run(self) -> bool:
+        for rows in self._bounds.domains():
             if self.is_exhausted:
                 break
             if self._within(rows):
                 return True
         return False
 
-    def order(self, shapes: list[str]) -> list[str]:
-        """Members that want company come after the others, and stand-ins last."""
+    def order(self, relief: Relief = NO_RELIEF) -> list[str]:
+        """Hardest first. Members that want company come after the others, and stand-ins last."""
+        shapes = self._bounds.hardest_first(relief)
         place, cluster = {shape: index for index, shape in enumerate(shapes)}, self.cluster
         attracted = {s: any(t.kind == "attract" for t in cluster.shapes[s].pod_terms) for s in shapes}
         keys = {
@@ -81,11 +82,11 @@ class Search:
         return ""
 
     def seat_on(self, nodes: Mapping[str, str]) -> bool:
-        in_order = {uid: nodes[uid] for uid in self.order(self._bounds.hardest_first())}
+        in_order = {uid: nodes[uid] for uid in self.order()}
         return not sit_all(self._fits, self.unit, in_order, self.seating)
 
     def _within(self, rows: Ints | None) -> bool:
-        order = self.order(self._bounds.hardest_first())
+        order = self.order()
         if not (misfit := self.first_misfit(order, rows)):
             return True
         self._stand_up()
