@@ -15,5 +15,5 @@ class Bind:
     gang: str = ""  # Only if that was not whole yet.
     pool: str = ""
     failures: int = 0
-    succeeded: bool = False
+    succeeded_at: float = 0  # By the monotonic clock.
     is_over: bool = False

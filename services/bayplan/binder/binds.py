@@ -5,6 +5,7 @@ Its room is released only if no binding can have reached the API server, and nev
 
 import asyncio
 import itertools
+import time
 from collections import deque
 from collections.abc import Iterable
 from functools import partial
@@ -54,7 +55,14 @@ class Binds:
     @property
     def in_doubt(self) -> bool:
         return bool(self._slow_work) or any(
-            b.may_have_landed and not b.succeeded for b in self._live.values()
+            b.may_have_landed and not b.succeeded_at for b in self._live.values()
+        )
+
+    def ingest_lag(self) -> float:
+        """Return how long ago the oldest binding was accepted that the log does not show yet."""
+        now = time.monotonic()
+        return now - min(
+            (bind.succeeded_at for bind in self._live.values() if bind.succeeded_at), default=now
         )
 
     async def run(self) -> None:

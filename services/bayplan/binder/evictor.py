@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
 from bayplan.binder.backoff import Backoffs
+from bayplan.binder.bulletin import Bulletin
 from bayplan.binder.journal import Journal
 from bayplan.binder.reporter import Reporter
 from bayplan.binder.slow_calls import SlowCalls
@@ -37,7 +38,10 @@ class _RefusedError(BayplanError):
 
 
 class Evictor:
-    def __init__(self, calls: SlowCalls, journal: Journal, reporter: Reporter, backoffs: Backoffs) -> None:
+    def __init__(
+        self, calls: SlowCalls, journal: Journal, reporter: Reporter, backoffs: Backoffs, bulletin: Bulletin
+    ) -> None:
+        self._bulletin = bulletin
         self.tasks = Background()
         self._calls = calls
         self._journal = journal
@@ -157,18 +161,20 @@ class Evictor:
             if self._is_for(claimant, uid):
                 self._sent[uid] = time.monotonic()
             if reply.ok:
-                metrics.EVICTIONS.inc()
                 self._announce(claimant, uid, victim, seat.node)
 
     def _announce(self, claimant: str, uid: str, victim: Pod, node: str) -> None:
         if claimant.startswith(ROLLBACK):
             note = "Evicted because the rest of its gang could not be bound in time"
             self._reporter.event(uid, victim, "Warning", "RolledBack", "Evicting", note)
+            self._bulletin.evicted(uid, victim, node, f"the rollback of gang {gang_name(claimant)}")
         else:
             by = f"gang {gang_name(claimant)}" if "/" in claimant else f"pod {claimant}"
             self._reporter.event(
                 uid, victim, "Normal", "Preempted", "Preempting", f"Preempted by {by} on node {node}"
             )
+            pod = self._journal.cluster.pods.get(claimant)
+            self._bulletin.evicted(uid, victim, node, f"pod {pod.full_name}" if pod else by)
 
     def _is_for(self, claimant: str, uid: str) -> bool:
         eviction = self._journal.cluster.evictions.get(uid)

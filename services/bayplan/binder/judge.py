@@ -7,6 +7,7 @@ from functools import partial
 
 from bayplan.binder.backoff import Backoffs
 from bayplan.binder.binds import Binds
+from bayplan.binder.bulletin import Bulletin
 from bayplan.binder.evictor import Evictor
 from bayplan.binder.journal import Journal
 from bayplan.binder.reporter import Reporter
@@ -31,6 +32,7 @@ class Judge:
         reporter: Reporter,
         backoffs: Backoffs,
         rollback: Rollback,
+        bulletin: Bulletin,
     ) -> None:
         self._journal = journal
         self._binds = binds
@@ -38,6 +40,7 @@ class Judge:
         self._reporter = reporter
         self._backoffs = backoffs
         self._rollback = rollback
+        self._bulletin = bulletin
         self._fits = Fits(journal.cluster)
 
     def move_to(self, cluster: Cluster, *, inherit: bool) -> None:
@@ -55,7 +58,7 @@ class Judge:
     def rebuild_holds(self) -> None:
         """Without the last binder's records, nominations say what it was holding. Turns are taken anew."""
         cluster = self._journal.cluster
-        for uid, pod in cluster.pods.items():
+        for uid, pod in cluster.unbound.items():
             if pod.nominated in cluster.nodes.records and cluster.unplaced(uid):
                 gang = cluster.gangs.of(pod)
                 self._journal.decide(
@@ -81,6 +84,7 @@ class Judge:
         outcome = recheck(self._fits, plan.placements, time.time(), decide)
         for uid in (*made.assumed, *(uid for uid in made.holds if nomination(cluster, uid))):
             self._reporter.forget(uid)
+        self._bulletin.credit(plan.worker, [*made.assumed, *made.evictions])
         if made.assumed:
             self._binds.start(made.assumed)
         self._carry_out(made.holds, made.table("evictions"))
@@ -104,7 +108,7 @@ class Judge:
             if assumption := cluster.assumed.get(uid):
                 self._binds.finish(uid, assumption)
                 if pod and pod.node == assumption.node:
-                    metrics.PODS_BOUND.inc()
+                    self._bulletin.bound(uid, pod)
                     self._rollback.notice(cluster.gangs.key_of(pod))
                     note = f"Successfully assigned {pod.full_name} to {pod.node}"
                     self._reporter.event(uid, pod, "Normal", "Scheduled", "Binding", note)

@@ -10,6 +10,7 @@ from redis.asyncio import Redis
 
 from bayplan.binder.backoff import Backoffs
 from bayplan.binder.binds import Binds
+from bayplan.binder.bulletin import Bulletin
 from bayplan.binder.evictor import Evictor
 from bayplan.binder.group_reporter import GroupReporter
 from bayplan.binder.journal import Journal
@@ -58,11 +59,12 @@ class BinderTerm:
         self._reporter = reporter = Reporter(client, lease, journal, service.identity)
         slow_calls = SlowCalls(client, lease)
         self._binds = Binds(client, lease, journal, reporter, backoffs, Preparation(slow_calls, journal))
-        self._evictor = Evictor(slow_calls, journal, reporter, backoffs)
+        self._bulletin = bulletin = Bulletin(journal)
+        self._evictor = Evictor(slow_calls, journal, reporter, backoffs, bulletin)
         self._rollback = Rollback(slow_calls, journal, self._evictor)
         self._groups = GroupReporter(slow_calls, journal, reporter)
         self._queues = QueueReporter(slow_calls, journal)
-        self._judge = Judge(journal, self._binds, self._evictor, reporter, backoffs, self._rollback)
+        self._judge = Judge(journal, self._binds, self._evictor, reporter, backoffs, self._rollback, bulletin)
 
     async def serve(self) -> None:
         """Return when the Lease is lost. When cancelled, finish what is in flight and hand over."""
@@ -116,6 +118,7 @@ class BinderTerm:
                 self._judge_plans(reader, writer),
                 self._journal.write(writer, reader.epoch),
                 self._tick(writer),
+                self._bulletin.run(self._redis, self._binds.ingest_lag),
             )
 
     async def _take_over(self, reader: LogReader, writer: LogWriter) -> None:

@@ -103,8 +103,8 @@ class Window:
             bind.may_have_landed = earlier_doubt or not isinstance(error, NotSentError)
             return self._failed(bind, str(error))
         if reply.ok:
-            bind.succeeded = True
-            self._recent.append(time.monotonic())
+            bind.succeeded_at = time.monotonic()
+            self._recent.append(bind.succeeded_at)
             return 0
         bind.may_have_landed = earlier_doubt or not writes.leaves_pod_unbound(reply)
         pause = self._failed(bind, reply.message)

@@ -3,13 +3,14 @@
 import os
 import sys
 from collections.abc import Callable
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from bayplan.cli import inspecting
 from bayplan.cli.local_redis import default_redis_url
+from bayplan.cli.parameters import ConfigPath, Context, Kubeconfig, Listen, RedisUrl, Workers, listen_address
 from bayplan.model.errors import BayplanError
 from bayplan.runtime.options import Options
 
@@ -21,44 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Kubeconfig = Annotated[
-    str | None,
-    typer.Option(
-        envvar="BAYPLAN_KUBECONFIG", metavar="FILE", help="Default: KUBECONFIG, in-cluster, ~/.kube/config."
-    ),
-]
-Context = Annotated[str | None, typer.Option(envvar="BAYPLAN_CONTEXT", help="A context of the kubeconfig.")]
-RedisUrl = Annotated[
-    str | None,
-    typer.Option(envvar="BAYPLAN_REDIS_URL", metavar="URL", help="redis://, rediss:// or unix://."),
-]
-ConfigPath = Annotated[
-    Path | None, typer.Option(envvar="BAYPLAN_CONFIG", metavar="FILE", help="YAML, reloaded when it changes.")
-]
-Listen = Annotated[
-    str | None,
-    typer.Option(envvar="BAYPLAN_LISTEN", metavar="HOST:PORT", help="Serve /healthz, /readyz and /metrics."),
-]
-Workers = Annotated[int, typer.Option(envvar="BAYPLAN_WORKERS", min=1, max=64, help="Scheduler workers.")]
-
-
-class Output(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-
-
-OutputFormat = Annotated[Output, typer.Option("--output", "-o")]
-# Commands that read only Redis accept the others' options, so that one set serves for all.
-Unused = Annotated[str | None, typer.Option(hidden=True)]
-
-
-def _address(listen: str | None) -> tuple[str, int] | None:
-    if not listen:
-        return None
-    host, colon, port = listen.rpartition(":")
-    if not (colon and port.isdecimal() and int(port) < 2**16):
-        raise BayplanError(f"--listen takes HOST:PORT, not {listen!r}")
-    return host.strip("[]") or "0.0.0.0", int(port)
+app.add_typer(inspecting.app)
 
 
 @app.command()
@@ -103,6 +67,10 @@ def crds(
 @app.command()
 def run(
     workers: Workers = 2,
+    shadow: Annotated[
+        bool,
+        typer.Option("--shadow", envvar="BAYPLAN_SHADOW", help="Write nothing; compare with its scheduler."),
+    ] = False,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
     redis_url: RedisUrl = None,
@@ -112,7 +80,11 @@ def run(
     """Run all services on this machine, with a Redis of their own unless one is given."""
     from bayplan.cli.supervisor import run_all
 
-    run_all(Options(redis_url or "", kubeconfig, context, config, _address(listen)), workers)
+    run_all(
+        Options(redis_url or "", kubeconfig, context, config, listen_address(listen)),
+        workers,
+        is_shadow=shadow,
+    )
 
 
 def _service_command(name: str) -> Callable[..., None]:
@@ -126,7 +98,8 @@ def _service_command(name: str) -> Callable[..., None]:
         from bayplan.cli.launch import run_one
 
         run_one(
-            name, Options(redis_url or default_redis_url(), kubeconfig, context, config, _address(listen))
+            name,
+            Options(redis_url or default_redis_url(), kubeconfig, context, config, listen_address(listen)),
         )
 
     return command
@@ -139,49 +112,6 @@ for _name, _help in {
     "jobs": "Run slow work, such as the drift audit.",
 }.items():
     app.command(_name, help=_help)(_service_command(_name))
-
-
-@app.command()
-def status(
-    redis_url: RedisUrl = None,
-    output: OutputFormat = Output.TABLE,
-    kubeconfig: Unused = None,
-    context: Unused = None,
-    config: Unused = None,
-) -> None:
-    """Show leaders, workers, capacity and waiting pods. Exits with 1 unless Bayplan is scheduling."""
-    from bayplan.cli.status import show_status
-
-    if not show_status(redis_url or default_redis_url(), as_json=output is Output.JSON):
-        raise typer.Exit(1)
-
-
-@app.command()
-def pools(
-    redis_url: RedisUrl = None,
-    output: OutputFormat = Output.TABLE,
-    kubeconfig: Unused = None,
-    context: Unused = None,
-    config: Unused = None,
-) -> None:
-    """Show each pool's capacity, what is allocated, held and free, and the demand that waits."""
-    from bayplan.cli.pools import show_pools
-
-    show_pools(redis_url or default_redis_url(), as_json=output is Output.JSON)
-
-
-@app.command()
-def queues(
-    redis_url: RedisUrl = None,
-    output: OutputFormat = Output.TABLE,
-    kubeconfig: Unused = None,
-    context: Unused = None,
-    config: Unused = None,
-) -> None:
-    """Show the tree of queues, with each one's guarantee, limit, use, borrowing, share and backlog."""
-    from bayplan.cli.queues import show_queues
-
-    show_queues(redis_url or default_redis_url(), as_json=output is Output.JSON)
 
 
 def main() -> None:

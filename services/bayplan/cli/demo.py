@@ -9,8 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from bayplan.cli.output import plain_table, print_text
+from bayplan.cli.output import Table, print_text
 from bayplan.cli.sandbox import Sandbox, SandboxOptions, with_sandbox
+from bayplan.cli.source import Source
 from bayplan.cli.status import print_status, read_status
 from bayplan.kube.wishes import GANG_SIZE
 from bayplan.model.errors import BayplanError
@@ -81,7 +82,8 @@ async def _demonstrate(sandbox: Sandbox) -> None:
     await _show_services(sandbox)
     await _show_gang(sandbox)
     print_text("", "$ bayplan status")
-    print_status(await read_status(sandbox.redis_url))
+    await asyncio.sleep(0.3)  # For the binder's next overview.
+    print_status(await asyncio.to_thread(read_status, Source(sandbox.redis_url)))
     print_text("", "To keep such a cluster running and use kubectl on it: bayplan sandbox")
 
 
@@ -90,7 +92,7 @@ async def _show_services(sandbox: Sandbox) -> None:
         await sandbox.client.call("POST", _DEPLOYMENTS, workload.deployment())
     nodes = (await sandbox.client.call("GET", "/api/v1/nodes")).json()["items"]
     zone_of = {node["metadata"]["name"]: node["metadata"]["labels"][ZONE] for node in nodes}
-    table = plain_table("DEPLOYMENT", "ASKS FOR", "RUNNING", "NODES", "ZONES")
+    table = Table("DEPLOYMENT", "ASKS FOR", "RUNNING", "NODES", "ZONES")
     for workload in _SERVICES:
         used = [pod["spec"]["nodeName"] for pod in await _once_all(sandbox, workload, _is_running)]
         zones = ", ".join(

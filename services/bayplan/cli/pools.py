@@ -4,10 +4,12 @@ from collections import Counter, defaultdict
 
 from msgspec import Struct
 
-from bayplan.cli.output import format_amount, plain_table, print_json, print_text
-from bayplan.cli.snapshot import listed_cluster
+from bayplan.cli.output import Table, format_amount, print_json, print_text
+from bayplan.cli.snapshot import take_snapshot
+from bayplan.cli.source import Source
 from bayplan.cluster.nodes import POOL_KEY
 from bayplan.cluster.state import Cluster
+from bayplan.insight.node_views import held_on
 from bayplan.model.groups import NODE_CLASS
 from bayplan.planning.progress import pool_of
 
@@ -40,8 +42,8 @@ class Pools(Struct):
     classes: list[NodeClass]
 
 
-def show_pools(redis_url: str, as_json: bool) -> None:
-    pools = describe_pools(listed_cluster(redis_url))
+def show_pools(source: Source, as_json: bool) -> None:
+    pools = describe_pools(take_snapshot(source).cluster)
     if as_json:
         print_json(pools)
     else:
@@ -60,7 +62,10 @@ def describe_pools(cluster: Cluster) -> Pools:
             key = (node_class, pool_of(cluster, gang))
             for pod in filter(None, map(cluster.unplaced, gang.waiting)):
                 demand[key if key in rows else (node_class, "")].update(cluster.shapes[pod.shape].requests)
-    pools = [Pool(*key, len(rows[key]), _amounts(cluster, rows[key], demand[key])) for key in sorted(rows)]
+    holds = held_on(cluster)
+    pools = [
+        Pool(*key, len(rows[key]), _amounts(cluster, rows[key], holds, demand[key])) for key in sorted(rows)
+    ]
     nodes = Counter[str]()
     for each in pools:
         nodes[each.node_class] += each.nodes
@@ -68,12 +73,10 @@ def describe_pools(cluster: Cluster) -> Pools:
     return Pools(pools, [NodeClass(n, nodes[n], dict(sorted(demand[n, ""].items()))) for n in names])
 
 
-def _amounts(cluster: Cluster, rows: list[int], waiting: Counter[str]) -> dict[str, Amounts]:
-    held = Counter[str]()
-    for row in rows:
-        for uid in cluster.usage.residents[row]:
-            if uid in cluster.holds and (seat := cluster.seat(uid)) and seat.held:
-                held.update(seat.shape.requests)
+def _amounts(
+    cluster: Cluster, rows: list[int], holds: dict[int, Counter[str]], waiting: Counter[str]
+) -> dict[str, Amounts]:
+    held = sum((holds[row] for row in rows if row in holds), Counter[str]())
     amounts = {}
     for name in sorted({*cluster.nodes.allocatable, *cluster.usage.requested, *waiting}):
         offered, taken = cluster.nodes.allocatable.read(name)[rows], cluster.usage.requested.read(name)[rows]
@@ -94,7 +97,7 @@ def print_pools(pools: Pools) -> None:
         return
     has_holds = any(each.held for pool in pools.pools for each in pool.resources.values())
     columns = ["capacity", "allocated", *(["held"] if has_holds else []), "free", "waiting"]
-    table = plain_table("CLASS", "POOL", "NODES", "RESOURCE", *map(str.upper, columns))
+    table = Table("CLASS", "POOL", "NODES", "RESOURCE", *map(str.upper, columns))
     for node_class in pools.classes:
         for pool in (each for each in pools.pools if each.node_class == node_class.name):
             cells = (

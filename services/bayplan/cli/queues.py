@@ -1,14 +1,15 @@
 """`bayplan queues`: the tree of queues, with what each is allowed, uses and waits for."""
 
-from bayplan.cli.output import format_amount, plain_table, print_json, print_text
-from bayplan.cli.snapshot import listed_cluster
+from bayplan.cli.output import Table, format_amount, print_json, print_text
+from bayplan.cli.snapshot import take_snapshot
+from bayplan.cli.source import Source
 from bayplan.planning.queue_views import QueueView, view_queues
 
 _AMOUNTS = ("GUARANTEED", "LIMIT", "USED", "BORROWED", "WAITING")
 
 
-def show_queues(redis_url: str, as_json: bool) -> None:
-    views = view_queues(listed_cluster(redis_url))
+def show_queues(source: Source, as_json: bool) -> None:
+    views = view_queues(take_snapshot(source).cluster)
     if as_json:
         print_json({"queues": views})
     else:
@@ -16,7 +17,7 @@ def show_queues(redis_url: str, as_json: bool) -> None:
 
 
 def print_queues(views: list[QueueView]) -> None:
-    table = plain_table("QUEUE", "WEIGHT", "STATE", "SHARE", "RESOURCE", *_AMOUNTS)
+    table = Table("QUEUE", "WEIGHT", "STATE", "SHARE", "RESOURCE", *_AMOUNTS)
     for view in views:
         columns = (view.guaranteed, view.limit, view.used, view.borrowed, view.waiting)
         resources = sorted({name for amounts in columns for name in amounts})

@@ -1,47 +1,87 @@
-"""The cluster state of this moment, for the commands that inspect it."""
+"""The state that the inspect commands read: from Redis, a dump, or kubectl's output."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import gc
+import time
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from redis.asyncio import Redis
+from msgspec.structs import replace
 
+from bayplan.cli.output import print_notes
+from bayplan.cli.source import Source, read_file
 from bayplan.cluster.state import Cluster
-from bayplan.model.errors import BayplanError
-from bayplan.store.connection import address, connect_or_explain
-from bayplan.store.epochs import StartOverError
-from bayplan.store.reader import LogReader
+from bayplan.model.changes import CURRENT
+from bayplan.model.decisions import Control, Policy
+from bayplan.model.dumps import VERSION, Dump, read_dump
+from bayplan.model.errors import BayplanError, BrokenRecordsError
+from bayplan.model.facts import Sync
 
 
 class Snapshot(NamedTuple):
-    redis: Redis
-    reader: LogReader
     cluster: Cluster
+    dump: Dump
 
 
-@asynccontextmanager
-async def open_snapshot(redis_url: str) -> AsyncIterator[Snapshot]:
-    async with connect_or_explain(redis_url) as redis:
+def take_dump(source: Source, history: Iterable[str] | None = ()) -> Dump:
+    """`history` names the keys that are wanted of it, and None all."""
+    gc.disable()  # The command ends before any garbage matters.
+    dump = _read_file(source, source.file) if source.file else asyncio.run(_read_redis(source, history))
+    if not dump.state.control:  # No binder has published its settings.
+        shadow = dump.installation and dump.installation.shadow
+        dump.state.control[CURRENT] = Control(policy=shadow.policy if shadow else _configured(source))
+    return dump
+
+
+def take_snapshot(source: Source, history: Iterable[str] = (), *, may_be_partial: bool = False) -> Snapshot:
+    """A state that is still being listed is refused, since its nodes and queues would look idle."""
+    dump, cluster = take_dump(source, history), Cluster(is_brief=True)
+    if not (dump.state.sync or may_be_partial):
+        raise BayplanError("the first list of the cluster is not complete; try again")
+    try:
+        cluster.apply(dump.state)
+    except BrokenRecordsError as error:
+        raise BayplanError(f"{source.file or 'Redis'} is damaged: {error}") from None
+    return Snapshot(cluster, dump)
+
+
+async def _read_redis(source: Source, history: Iterable[str] | None) -> Dump:
+    from bayplan.store.connection import address, connect_or_explain
+    from bayplan.store.epochs import StartOverError
+    from bayplan.store.history import read_history
+    from bayplan.store.reader import LogReader
+    from bayplan.store.reports import read_installation
+
+    async with connect_or_explain(url := source.url) as redis:
         if not (reader := await LogReader.open(redis)):
-            raise BayplanError(
-                f"Redis at {address(redis_url)} holds no cluster state; is an ingester running?"
-            )
-        cluster = Cluster()
+            raise BayplanError(f"Redis at {address(url)} holds no cluster state; is an ingester running?")
         try:
-            cluster.apply(await reader.snapshot())
+            state = await reader.snapshot()
         except (StartOverError, ValueError) as error:
             raise BayplanError(f"Redis is being rebuilt ({error}); try again") from error
-        yield Snapshot(redis, reader, cluster)
+        return Dump(
+            VERSION, time.time(), state, await read_installation(redis), await read_history(redis, history)
+        )
 
 
-def listed_cluster(redis_url: str) -> Cluster:
-    """Refuse a state that is still being listed, in which nodes and queues would look idle."""
+def _read_file(source: Source, path: str) -> Dump:
+    name, content = read_file(path)
+    if dump := read_dump(name, content):
+        return dump
+    from bayplan.kube.manifests.listing import read_listing
 
-    async def read() -> Cluster:
-        async with open_snapshot(redis_url) as snapshot:
-            return snapshot.cluster
+    listing, policy = read_listing(name, content), _configured(source)
+    print_notes(listing.notes)
+    if policy.scheduler_names == Policy().scheduler_names:  # As if Bayplan took every scheduler's place.
+        names = {pod.scheduler for pod in listing.changes.pods.values() if pod}
+        policy = replace(policy, scheduler_names=policy.scheduler_names | names | {"default-scheduler"})
+    listing.changes.sync[CURRENT], listing.changes.control[CURRENT] = Sync(0), Control(policy=policy)
+    return Dump(VERSION, time.time(), listing.changes)
 
-    if not (cluster := asyncio.run(read())).sync:
-        raise BayplanError("the first list of the cluster is not complete; try again")
-    return cluster
+
+def _configured(source: Source) -> Policy:
+    if not source.config:
+        return Policy()
+    from bayplan.runtime.config_file import ConfigFile
+
+    return ConfigFile(source.config).current().policy()

@@ -1,22 +1,15 @@
-"""`bayplan status`: the installation and the cluster, as Redis shows them."""
+"""`bayplan status`: the installation and the cluster."""
 
 import asyncio
 import time
-from collections import Counter
 
-import msgspec
 from msgspec import Struct
-from redis.asyncio import Redis
-from rich.table import Table
 
-from bayplan.cli.output import format_amount, plain_table, print_json, print_text
-from bayplan.cli.snapshot import open_snapshot
-from bayplan.cluster.state import Cluster
-from bayplan.planning.partitions import deal_slots, slot_of
-from bayplan.store import keys
-from bayplan.store.reader import LogReader
-from bayplan.store.reports import AuditReport
-from bayplan.store.workers import read_heartbeats
+from bayplan.cli.output import Table, format_age, format_amount, print_json, print_text
+from bayplan.cli.source import Source
+from bayplan.model.reports import AuditReport, Capacity, Installation, Overview, ShadowReport, problems_of
+
+_SHOWN_DISAGREEMENTS = 10
 
 
 class Worker(Struct):
@@ -25,16 +18,10 @@ class Worker(Struct):
     lag: int | None  # Log entries behind, as of its last heartbeat.
 
 
-class Capacity(Struct):
-    """Millicores for cpu, whole units otherwise."""
-
-    total: int
-    unallocated: int
-
-
 class Status(Struct):
     problems: list[str]
-    epoch: str
+    time: int
+    epoch: str  # Empty for kubectl's output, which tells nothing of an installation.
     position: int
     ingester: str | None
     binder: str | None
@@ -44,12 +31,16 @@ class Status(Struct):
     bound: int
     assumed: int
     waiting: dict[str, int]  # By the reason on the pod.
+    waiting_since: int
+    holds: dict[str, int]
+    evictions: int
     audit: AuditReport | None
+    shadow: ShadowReport | None
 
 
-def show_status(redis_url: str, as_json: bool) -> bool:
-    """Return whether Bayplan is scheduling."""
-    status = asyncio.run(read_status(redis_url))
+def show_status(source: Source, as_json: bool) -> bool:
+    """Return whether nothing is amiss."""
+    status = read_status(source)
     if as_json:
         print_json(status)
     else:
@@ -57,74 +48,103 @@ def show_status(redis_url: str, as_json: bool) -> bool:
     return not status.problems
 
 
-async def read_status(redis_url: str) -> Status:
-    async with open_snapshot(redis_url) as snapshot:
-        return await _describe(*snapshot)
+def read_status(source: Source) -> Status:
+    """The binder keeps an overview in Redis. Without it the whole state is read, which is slower."""
+    if not source.file and (status := asyncio.run(published_status(source.url))):
+        return status
+    from bayplan.cli.snapshot import take_snapshot
+    from bayplan.insight.overview import overview_of
+
+    cluster, dump = take_snapshot(source, may_be_partial=True)
+    return _status(dump.installation, overview_of(cluster), dump.time)
 
 
-async def _describe(redis: Redis, reader: LogReader, cluster: Cluster) -> Status:
-    ingester, binder, audit = await redis.mget(keys.leader("ingester"), keys.leader("binder"), keys.AUDIT)
-    heartbeats, roster = await read_heartbeats(redis), cluster.control.workers
-    owners = deal_slots(roster) if roster else []
-    owned = Counter(owners[slot_of(name)] for name in cluster.nodes.records if owners)
-    waiting = Counter(
-        pod.shown.reason if pod.shown else "NotTriedYet"
-        for uid, pod in cluster.pods.items()
-        if not pod.node and uid not in cluster.assumed and cluster.is_ours(pod)
-    )
-    problems = {
-        "no ingester is active": not ingester,
-        "the first list is not complete": not cluster.sync,
-        "no binder is active": not binder or not cluster.control.binder,
-        "no worker is on the roster": not roster,
-    }
-    return Status(
-        problems=[problem for problem, holds in problems.items() if holds],
-        epoch=reader.epoch,
-        position=reader.position,
-        ingester=ingester.decode() if isinstance(ingester, bytes) else None,
-        binder=binder.decode() if isinstance(binder, bytes) else None,
-        workers=[
-            Worker(name, owned[name], max(reader.position - beat.position, 0) if beat else None)
-            for name in roster
-            for beat in [heartbeats.get(name)]
-        ],
-        nodes=len(cluster.nodes.records),
-        capacity=_capacity(cluster),
-        bound=sum(bool(pod.node) for pod in cluster.pods.values()),
-        assumed=sum(uid in cluster.pods and not cluster.pods[uid].node for uid in cluster.assumed),
-        waiting=dict(waiting.most_common()),
-        audit=msgspec.json.decode(audit, type=AuditReport) if audit else None,
-    )
+async def published_status(redis_url: str) -> Status | None:
+    from bayplan.store import keys
+    from bayplan.store.connection import connect_or_explain
+    from bayplan.store.reports import read_installation, read_report
 
-
-def _capacity(cluster: Cluster) -> dict[str, Capacity]:
-    return {
-        name: Capacity(
-            sum(offered.tolist()), sum((offered - cluster.usage.requested.read(name)).clip(0).tolist())
+    async with connect_or_explain(redis_url) as redis:
+        installation, overview = (
+            await read_installation(redis),
+            await read_report(redis, keys.OVERVIEW, Overview),
         )
-        for name, offered in sorted(cluster.nodes.allocatable.items())
-        if offered.any()
-    }
+    is_current = installation.epoch and installation.binder
+    return _status(installation, overview, time.time()) if overview and is_current else None
+
+
+def _status(installation: Installation | None, overview: Overview, now: float) -> Status:
+    processes = installation or Installation()
+    return Status(
+        problems=problems_of(installation, overview) if installation else [],
+        time=int(now),
+        epoch=processes.epoch,
+        position=processes.position,
+        ingester=processes.ingester,
+        binder=processes.binder,
+        workers=[
+            Worker(name, nodes, processes.lags.get(name)) for name, nodes in overview.partitions.items()
+        ],
+        nodes=overview.nodes,
+        capacity=overview.capacity,
+        bound=overview.bound,
+        assumed=overview.assumed,
+        waiting=overview.waiting,
+        waiting_since=overview.waiting_since,
+        holds=overview.holds,
+        evictions=overview.evictions,
+        audit=processes.audit,
+        shadow=processes.shadow,
+    )
 
 
 def print_status(status: Status) -> None:
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in status.waiting.items())
-    waiting = f"{sum(status.waiting.values()):,} waiting" + (f" ({reasons})" if reasons else "")
-    audit = status.audit
-    facts = Table.grid(padding=(0, 2))
-    facts.add_row("State", "; ".join(status.problems) or "scheduling")
-    facts.add_row("Ingester", status.ingester or "none")
-    facts.add_row("Binder", status.binder or "none")
-    facts.add_row("Log", f"entry {status.position:,} of epoch {status.epoch}")
-    facts.add_row("Nodes", f"{status.nodes:,}")
-    facts.add_row("Pods", f"{status.bound:,} bound, {status.assumed:,} being bound, {waiting}")
-    if audit:
-        facts.add_row("Audit", f"{audit.drifted:,} drifted records, {int(time.time()) - audit.time} s ago")
-    workers = plain_table("WORKER", "NODES", "LAG")
+    workers = Table("WORKER", "NODES", "LAG")
     for worker in status.workers:
         workers.add_row(worker.name, f"{worker.nodes:,}", "silent" if worker.lag is None else str(worker.lag))
-    capacity = plain_table("RESOURCE", "TOTAL", "UNALLOCATED")
+    capacity = Table("RESOURCE", "TOTAL", "UNALLOCATED")
     for name, amounts in status.capacity.items():
         capacity.add_row(name, format_amount(name, amounts.total), format_amount(name, amounts.unallocated))
-    print_text(facts, "", workers, "", capacity)
+    print_text(_facts(status), *(("", workers) if status.workers else ()), "", capacity)
+    if status.shadow and status.shadow.latest:
+        table = Table("POD", "BAYPLAN", "NODE", "REASON")
+        for each in status.shadow.latest[-_SHOWN_DISAGREEMENTS:]:
+            table.add_row(each.pod, each.kind, each.node, each.reason)
+        print_text("", table)
+
+
+def _facts(status: Status) -> Table:
+    facts, shadow = Table(), status.shadow
+    if status.epoch:
+        facts.add_row("State", "; ".join(status.problems) or ("shadowing" if shadow else "scheduling"))
+        facts.add_row("Ingester", status.ingester or "none")
+        facts.add_row("Binder", status.binder or "none")
+        facts.add_row("Log", f"entry {status.position:,} of epoch {status.epoch}")
+    facts.add_row("Nodes", f"{status.nodes:,}")
+    facts.add_row(
+        "Pods",
+        f"{status.bound:,} bound, {status.assumed:,} being bound, {sum(status.waiting.values()):,} waiting",
+    )
+    if status.waiting:
+        oldest = (
+            f"; the oldest for {format_age(status.time - status.waiting_since)}"
+            if status.waiting_since
+            else ""
+        )
+        facts.add_row("Waiting", _counts(status.waiting) + oldest)
+    if status.holds or status.evictions:
+        facts.add_row("Holds", f"{_counts(status.holds) or 'none'}; {status.evictions:,} evictions under way")
+    if audit := status.audit:
+        facts.add_row(
+            "Audit", f"{audit.drifted:,} drifted records, {format_age(status.time - audit.time)} ago"
+        )
+    if shadow:
+        period = format_age(status.time - shadow.since)
+        facts.add_row(
+            "Shadow", f"{shadow.disagreements:,} disagreements in {shadow.compared:,} verdicts, over {period}"
+        )
+    return facts
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())

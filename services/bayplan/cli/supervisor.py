@@ -68,7 +68,7 @@ class _Child:
         self.main()
 
 
-def run_all(options: Options, workers: int) -> None:
+def run_all(options: Options, workers: int, *, is_shadow: bool) -> None:
     gc.disable()  # Imports make many objects and no garbage.
     start_logging("run")
     stopping: list[int] = []
@@ -84,12 +84,12 @@ def run_all(options: Options, workers: int) -> None:
             options = replace(options, redis_url=redis.url)
         if options.listen:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(scratch)
-        services = ["ingester", "binder", *["scheduler"] * workers, "jobs"]
+        services = ["ingester", *(["shadow"] if is_shadow else ["binder", *["scheduler"] * workers, "jobs"])]
         asyncio.run(check_set_up(services, options, config.current()))
         children = _children(services, options, config)
         cleanup.callback(_stop, children)
         _start(children)
-        log.info("running", extra={"workers": workers, "own_redis": str(scratch) if redis else None})
+        log.info("running", extra={"services": services, "own_redis": str(scratch) if redis else None})
         while not stopping:
             time.sleep(0.1)
             config.current()  # A restarted child begins with the last good config.
@@ -115,7 +115,7 @@ def _children(services: list[str], options: Options, config: ConfigFile) -> list
 
 def _start(children: list[_Child]) -> None:
     for child in children:  # The ingester is first, and lists while the rest is imported.
-        if child.name in ("ingester", "binder", "scheduler"):
+        if child.name not in ("jobs", "endpoints"):
             import_module(f"bayplan.{child.name}.service")
         gc.freeze()
         gc.enable()

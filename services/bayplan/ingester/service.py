@@ -59,6 +59,13 @@ async def _serve_term(service: Service, redis: Redis, client: KubeClient) -> Non
     except asyncio.CancelledError:
         await on_the_way_out(writer.resign())
         raise
+    finally:
+        _show_office(is_leader=False, unwatched=0)
+
+
+def _show_office(*, is_leader: bool, unwatched: int) -> None:
+    metrics.LEADER.labels("ingester").set(is_leader)
+    metrics.UNWATCHED.set(unwatched)
 
 
 class _Term:
@@ -80,6 +87,7 @@ class _Term:
     async def hold_office(self) -> None:
         while True:
             self._service.health.beat(ready=not self._unlisted and not self._failing)
+            _show_office(is_leader=True, unwatched=len(self._unlisted | self._failing))
             await asyncio.sleep(_TICK_SECONDS)
             await self._writer.renew()
             now = await current_position(self._redis)

@@ -12,13 +12,13 @@ from bayplan.kube.client import KubeClient
 from bayplan.kube.kinds import KINDS, PODS
 from bayplan.kube.watch import allow_deep_objects
 from bayplan.model.changes import Changes
+from bayplan.model.reports import AuditReport
 from bayplan.runtime import metrics
 from bayplan.runtime.options import Options
 from bayplan.store import keys
 from bayplan.store.connection import connect
 from bayplan.store.epochs import request_relist
 from bayplan.store.reader import LogReader
-from bayplan.store.reports import AuditReport
 
 log = logging.getLogger(__name__)
 

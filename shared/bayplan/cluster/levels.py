@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from bayplan.cluster.columns import Columns, Ints, grown
+from bayplan.cluster.crowd import Load
 from bayplan.cluster.seat import Seat
 
 # A service is a running pod that is no batch work by its own account.
@@ -27,15 +28,7 @@ class Levels(dict[tuple[int, Standing], Level]):
         self._schedulers = schedulers
 
     def change(self, seat: Seat, row: int, sign: int) -> None:
-        if not (seat.leaving or seat.held or seat.scheduler in self._schedulers):
-            return
-        running: Standing = "batch" if seat.may_be_batch else "service"
-        key = (seat.priority, "leaving" if seat.leaving else "held" if seat.held else running)
-        if (level := self.get(key)) is None:
-            level = self[key] = Level(self.size)
-        level.pods += sign
-        if not level.pods:
-            del self[key]
+        if not (level := self._count(seat, sign)):
             return
         level.seats[row] += sign
         for resource, amount in seat.shape.requests.items():
@@ -45,6 +38,27 @@ class Levels(dict[tuple[int, Standing], Level]):
                 largest[row] = min(largest[row], requested[row])
             elif largest[row] < amount:
                 largest[row] = amount
+
+    def add_crowd(self, load: Load) -> None:
+        if level := self._count(load.like, int(load.requests["pods"].sum())):
+            level.seats[load.rows] += load.requests["pods"]
+            for resource, amounts in load.requests.items():
+                level.requested[resource][load.rows] += amounts
+                np.maximum.at(level.largest[resource], load.rows, load.largest[resource])
+
+    def _count(self, seat: Seat, pods: int) -> Level | None:
+        """Return the level of such seats, unless it has none now."""
+        if not (seat.leaving or seat.held or seat.scheduler in self._schedulers):
+            return None
+        running: Standing = "batch" if seat.may_be_batch else "service"
+        key = (seat.priority, "leaving" if seat.leaving else "held" if seat.held else running)
+        if (level := self.get(key)) is None:
+            level = self[key] = Level(self.size)
+        level.pods += pods
+        if level.pods:
+            return level
+        del self[key]
+        return None
 
     def grow(self, size: int) -> None:
         self.size = size

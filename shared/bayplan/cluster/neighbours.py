@@ -4,7 +4,8 @@ Placed pods are grouped twice: into cohorts by their labels, and by each affinit
 A tally is made on first use from the groups that it counts, and those groups then keep it current.
 """
 
-from collections.abc import Hashable, Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from bayplan.cluster.columns import Ints, Mask
 from bayplan.cluster.nodes import NodeTable
 from bayplan.cluster.seat import Seat
-from bayplan.model.facts import Namespace
+from bayplan.model.facts import Namespace, Pod
 from bayplan.model.selectors import Selector, SelectorIndex, required_pair, selects
 from bayplan.model.shape import PodTerm, Shape
 
@@ -98,6 +99,7 @@ class Neighbours:
         self._nodes = nodes
         self._namespaces = namespaces
         self._cohorts: dict[str, dict[_CohortKey, _Group]] = {}
+        self._unsorted = defaultdict[str, list[Pod]](list)
         self._carriers: dict[PodTerm, _Group] = {}
         self._terms = SelectorIndex[PodTerm]()
         self._tallies: dict[Hashable, Tally] = {}
@@ -109,19 +111,27 @@ class Neighbours:
         return len(self._tallies)
 
     def change(self, seat: Seat, row: int, shape: Shape, sign: int) -> None:
-        cohorts = self._cohorts.setdefault(seat.namespace, {})
-        key = (seat.labels, seat.terminating, seat.held)
-        if not (cohort := cohorts.get(key)):
-            cohort = cohorts[key] = _Group(seat.held)
-            for query in self._queries.matching(seat.namespace, seat.labels):
-                self._offer(query, seat.namespace, key, cohort)
-        cohort.change(row, sign)
-        if not cohort.rows:
-            self._feeding.discard(cohorts.pop(key))
-            if not cohorts:
-                del self._cohorts[seat.namespace]
+        if self._unsorted:
+            self.sort_in([seat.namespace])
+        self._change_cohort(seat.namespace, (seat.labels, seat.terminating, seat.held), row, sign)
         for term in shape.pod_terms:
             self._change_carriers(in_namespace(term, seat.namespace), row, sign)
+
+    def add_crowd(self, pods: list[Pod], shapes: Mapping[str, Shape]) -> None:
+        """They join their cohorts only when their namespace is next looked at."""
+        terms = {key: shape.pod_terms for key, shape in shapes.items() if shape.pod_terms}
+        for pod in pods:
+            self._unsorted[pod.namespace].append(pod)
+            for term in terms.get(pod.shape, ()):
+                self._change_carriers(in_namespace(term, pod.namespace), self._nodes.rows[pod.node], 1)
+        if self._tallies:
+            self.sort_in()
+
+    def sort_in(self, namespaces: Iterable[str] = ()) -> None:
+        """Put the crowds of these namespaces, or of all, in their cohorts."""
+        for namespace in list(namespaces or self._unsorted):
+            for pod in self._unsorted.pop(namespace, ()):
+                self._change_cohort(namespace, (pod.labels, False, False), self._nodes.rows[pod.node], 1)
 
     def picks(self, match: Match, namespace: str, labels: str) -> bool:
         return self._reaches(match, namespace) and selects(match.selector, labels)
@@ -137,6 +147,7 @@ class Neighbours:
             None if counted is None else np.packbits(counted).tobytes(),
         )
         if not (tally := self._tallies.get(key)):
+            self.sort_in([matches[0].scope] if matches[0].scope else ())
             tally = self._tallies[key] = Tally(self._nodes, topology_key, counted)
             query, first = _Query(tally, matches, terminating), matches[0]
             self._queries.add(first.scope, first.selector, query)
@@ -184,6 +195,18 @@ class Neighbours:
         ):
             cohort.feed(query.tally)
             self._feeding.add(cohort)
+
+    def _change_cohort(self, namespace: str, key: _CohortKey, row: int, sign: int) -> None:
+        cohorts = self._cohorts.get(namespace) or self._cohorts.setdefault(namespace, {})
+        if not (cohort := cohorts.get(key)):
+            cohort = cohorts[key] = _Group(held=key[2])
+            for query in self._queries.matching(namespace, key[0]) if self._tallies else ():
+                self._offer(query, namespace, key, cohort)
+        cohort.change(row, sign)
+        if not cohort.rows:
+            self._feeding.discard(cohorts.pop(key))
+            if not cohorts:
+                del self._cohorts[namespace]
 
     def _change_carriers(self, term: PodTerm, row: int, sign: int) -> None:
         if not (carriers := self._carriers.get(term)):

@@ -148,6 +148,9 @@ class ImageIndex:
                 self._rows.pop(image, None)
                 self._holders.setdefault(image, {})[node] = size
 
+    def of(self, node: str) -> dict[str, int] | None:
+        return {image: self._holders[image][node] for image in self._by_node.get(node, ())} or None
+
     def forget_rows(self) -> None:
         self._rows.clear()
 

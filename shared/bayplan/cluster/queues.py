@@ -6,6 +6,7 @@ from bayplan.cluster.seat import Seat
 from bayplan.model.facts import Namespace, Pod, Wait
 from bayplan.model.queues import DEFAULT_QUEUE, QUEUE, Queue
 from bayplan.model.selectors import unpack_labels
+from bayplan.model.shape import Shape
 
 
 class Queues:
@@ -49,7 +50,7 @@ class Queues:
             self._of_namespace[name] = queue
         return before != self._of_namespace.get(name)
 
-    def charge(self, uid: str, pod: Pod, seat: Seat, row: int) -> None:
+    def charge(self, uid: str, pod: Pod, shape: Shape, row: int, stays: bool) -> None:
         """A pod that was relabelled, or bound by hand, cannot use up a queue that would not admit it."""
         if (name := self.name_of(pod)) in self.admissions and pod.namespace not in self.admissions[name]:
             name = DEFAULT_QUEUE
@@ -58,7 +59,7 @@ class Queues:
             residents = self.residents[name] = {}
             self._tabs[name] = self.account(name)
         residents[uid] = row
-        self._tabs[name].charge(seat.shape.requests, 1, seat.stays)
+        self._tabs[name].charge(shape.requests, 1, stays)
 
     def refund(self, uid: str, seat: Seat) -> None:
         if (name := self._charged.pop(uid, None)) is not None:

@@ -6,10 +6,10 @@ A pod occupies the node it is bound to, else the one it is assumed on, else the 
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from sys import intern
 from typing import Any, TypeVar
 
 from bayplan.cluster.budgets import Budgets
+from bayplan.cluster.crowd import MIN_CROWD, loads_of, takes_only_resources
 from bayplan.cluster.devices import Devices
 from bayplan.cluster.gang import Member, standing_of
 from bayplan.cluster.gangs import Gangs
@@ -43,9 +43,12 @@ class Trial:
 
 
 class Cluster:
-    def __init__(self) -> None:
+    def __init__(self, *, is_brief: bool = False) -> None:
+        """A brief one, as a command's, spends no time on saving memory or on indexes that it may not need."""
+        self._is_brief = is_brief
         self.shapes = Shapes()
         self.pods: dict[str, Pod] = {}
+        self.unbound: dict[str, Pod] = {}  # Those of `pods` that show no node, whoever is to place them.
         self.namespaces: dict[str, Namespace] = {}
         self.services: dict[str, PodSet] = {}
         self.replica_sets: dict[str, PodSet] = {}
@@ -95,7 +98,8 @@ class Cluster:
     def apply(self, changes: Changes) -> None:
         for table, records in changes.tables():
             put = _PUT.get(table, Cluster._put_plain)
-            for key, record in records.items():
+            is_crowd = table == "pods" and len(records) >= MIN_CROWD and not self.gangs.adopting
+            for key, record in self._put_crowd(records) if is_crowd else records.items():
                 if record is not None or table != "shapes":
                     put(self, table, key, record)
         # Last, because the pods that left just now were still measured by them.
@@ -111,6 +115,15 @@ class Cluster:
         if self._undo is not None:
             self._undo.append((table, key, getattr(self, table).get(key)))
         _PUT.get(table, Cluster._put_plain)(self, table, key, record)
+
+    def record(self, table: str, key: str) -> Any:
+        """Return what `put` would replace."""
+        if table in ("control", "sync"):
+            return getattr(self, table)
+        if table in ("nodes", "images"):
+            return self.nodes.records.get(key) if table == "nodes" else self.images.of(key)
+        part = self.storage if table in Storage.TABLES else self.devices if table in Devices.TABLES else self
+        return getattr(part, table).get(key)
 
     @contextmanager
     def trial(self) -> Iterator[Trial]:
@@ -202,12 +215,49 @@ class Cluster:
         if pod is not None:
             if pod.shape not in self.shapes:
                 raise BrokenRecordsError(f"pod {pod.full_name} has the unknown shape {pod.shape}")
-            pod.namespace, pod.scheduler = intern(pod.namespace), intern(pod.scheduler)
-            pod.shape, pod.node = intern(pod.shape), intern(pod.node)
-            pod.labels, pod.owner = intern(pod.labels), intern(pod.owner)
-            if pod.gang:
-                pod.gang, pod.role = intern(pod.gang), intern(pod.role)
+            pod.intern_strings()
+        if pod and not pod.node:
+            self.unbound[uid] = pod
+        else:
+            self.unbound.pop(uid, None)
         self._put_seating(table, uid, pod)
+
+    def _put_crowd(self, records: dict[str, Pod | None]) -> list[tuple[str, Pod | None]]:
+        """Put the new, running pods that take nothing but resources. Return the other records."""
+        row_of, residents = self.nodes.rows, self.usage.residents
+        named = {pod.shape for pod in records.values() if pod} & self.shapes.keys()
+        shapes = {key: shape for key in named if takes_only_resources(shape := self.shapes[key])}
+        crowd = {
+            uid: pod
+            for uid, pod in records.items()
+            if pod
+            and pod.node in row_of
+            and pod.shape in shapes
+            and not (pod.gang or pod.deleted or pod.volumes)
+        }
+        for table in (self.pods, self.assumed, self.holds, self.evictions):
+            for uid in table.keys() & crowd.keys():
+                del crowd[uid]
+        if len(crowd) < MIN_CROWD:
+            return list(records.items())
+        self.pods.update(crowd)
+        pods = list(crowd.values())
+        for pod in () if self._is_brief else pods:
+            pod.intern_strings()
+        rows = [row_of[pod.node] for pod in pods]
+        for uid, row in zip(crowd, rows, strict=True):
+            residents[row].add(uid)
+        for load in loads_of(pods, rows, shapes):
+            self.usage.add_crowd(load)
+            self.levels.add_crowd(load)
+        self.neighbours.add_crowd(pods, shapes)
+        if not self._is_brief:
+            self.neighbours.sort_in()
+        for uid, pod in crowd.items() if self.queues.is_charging else ():
+            if self.is_ours(pod):
+                self.queues.charge(uid, pod, shapes[pod.shape], row_of[pod.node], stays=True)
+        self.news.pods_moved = True
+        return [each for each in records.items() if each[0] not in crowd]
 
     def _put_seating(self, table: str, uid: str, record: object) -> None:
         before = self.seat(uid)
@@ -307,7 +357,7 @@ class Cluster:
 
     def _charge(self, uid: str, seat: Seat) -> None:
         if self.queues.is_charging and seat.scheduler in self.control.policy.scheduler_names:
-            self.queues.charge(uid, self.occupant(uid), seat, self.nodes.rows[seat.node])
+            self.queues.charge(uid, self.occupant(uid), seat.shape, self.nodes.rows[seat.node], seat.stays)
 
     def _put_group_status(self, table: str, key: str, status: GroupStatus | None) -> None:
         self._put_plain(table, key, status)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from bayplan.cluster.columns import Columns, Ints, grown
+from bayplan.cluster.columns import Columns, Ints, Rows, grown
+from bayplan.cluster.crowd import Load
 from bayplan.cluster.recent import Recent
 from bayplan.cluster.seat import Seat
-from bayplan.model.shape import HostPort
+from bayplan.model.shape import HostPort, Shape
 
 ANY_IP = "*"
 
@@ -29,12 +30,7 @@ class Usage:
             self.residents[row].add(uid)
         else:
             self.residents[row].remove(uid)
-        for resource, amount in shape.requests.items():
-            self.requested[resource][row] += sign * amount
-            if seat.ending:
-                self.ending[resource][row] += sign * amount
-        self.scored_cpu[row] += sign * shape.scored[0]
-        self.scored_memory[row] += sign * shape.scored[1]
+        self._count(row, shape, seat.ending, sign)
         if shape.unreadable:
             self.unreadable[row] += sign
         for port in shape.host_ports:
@@ -43,6 +39,18 @@ class Usage:
                 if sign < 0 and not self.ports[key].any():
                     del self.ports[key]
         self.changed.extend((row,))
+
+    def add_crowd(self, load: Load) -> None:
+        self._count(load.rows, load, load.like.ending, 1)
+        self.changed.extend(load.rows.tolist())
+
+    def _count(self, rows: Rows, taken: Shape | Load, is_ending: bool, sign: int) -> None:
+        for resource, amount in taken.requests.items():
+            self.requested[resource][rows] += sign * amount
+            if is_ending:
+                self.ending[resource][rows] += sign * amount
+        self.scored_cpu[rows] += sign * taken.scored[0]
+        self.scored_memory[rows] += sign * taken.scored[1]
 
     def grow(self, size: int) -> None:
         self.residents += [set() for _ in range(size - len(self.residents))]

@@ -32,6 +32,7 @@ def permissions(service: str, config: Config) -> list[Permission]:
     return {
         "ingester": [Permission(verb, k.group, k.resource) for k in KINDS for verb in ("list", "watch")],
         "scheduler": [],
+        "shadow": [],
         "binder": [
             Permission("create", "", "pods", "binding"),
             Permission("create", "", "pods", "eviction"),

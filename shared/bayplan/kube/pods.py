@@ -69,6 +69,7 @@ class _Condition(Part):
     status: str = ""
     reason: str = ""
     message: str = ""
+    last_transition_time: datetime | None = None
 
 
 class _Phase(Part):
@@ -131,7 +132,8 @@ def _reduce(pod: _Pod) -> Reduced:
     record.volumes = tuple(_volume_claims(metadata, spec))
     resize, unsupported = Resize(), ""
     if spec.node_name:
-        pending = conditions.get("PodResizePending")
+        pending, scheduled = conditions.get("PodResizePending"), conditions.get("PodScheduled")
+        record.bound = unix_time(scheduled.last_transition_time) if scheduled else 0
         resize.statuses = status.container_statuses + status.init_container_statuses
         resize.infeasible = pending is not None and pending.reason == "Infeasible"
         if record.owner.startswith("DaemonSet/") and spec.affinity:

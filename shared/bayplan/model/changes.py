@@ -26,6 +26,7 @@ CURRENT = "current"  # The key of a table that holds one record.
 class Changes(Struct):
     """Whole records to put, and None for records to delete. Pods and decisions on them are keyed by UID."""
 
+    control: dict[str, Control | None] = {}  # First, since its policy says whose pods are counted.
     shapes: dict[str, Shape | None] = {}
     nodes: dict[str, Node | None] = {}
     images: dict[str, dict[str, int] | None] = {}  # By node: the size of each image it holds.
@@ -60,7 +61,6 @@ class Changes(Struct):
     evictions: dict[str, Eviction | None] = {}
     backoffs: dict[str, Backoff | None] = {}
     verdicts: dict[str, Verdict | None] = {}
-    control: dict[str, Control | None] = {}
 
     def table(self, name: str) -> dict[str, Any]:
         table: dict[str, Any] = getattr(self, name)

@@ -1,5 +1,7 @@
 """Facts: API objects reduced to what decisions read. Only the ingester writes them."""
 
+from sys import intern
+
 from msgspec import Struct
 
 from bayplan.model.base import Record
@@ -38,6 +40,7 @@ class Pod(Struct, omit_defaults=True, gc=False):
     labels: str = ""
     owner: str = ""  # The controller, as `Kind/name`.
     node: str = ""
+    bound: int = 0  # The Unix time at which it got that node.
     deleted: int = 0  # The Unix time by which a terminating pod should be gone.
     batch: bool | None = None  # None leaves it to the pod's gang.
     gang: str = ""
@@ -56,6 +59,13 @@ class Pod(Struct, omit_defaults=True, gc=False):
     gated: bool = False
     version: str = ""
     shown: Wait | None = None
+
+    def intern_strings(self) -> None:
+        self.namespace, self.scheduler = intern(self.namespace), intern(self.scheduler)
+        self.shape, self.node = intern(self.shape), intern(self.node)
+        self.labels, self.owner = intern(self.labels), intern(self.owner)
+        if self.gang:
+            self.gang, self.role = intern(self.gang), intern(self.role)
 
     @property
     def full_name(self) -> str:

@@ -15,6 +15,9 @@ class Taint(Record, frozen=True):
     effect: str
     value: str = ""
 
+    def __str__(self) -> str:
+        return f"{self.key}{f'={self.value}' if self.value else ''}:{self.effect}"
+
 
 class Toleration(Record, frozen=True):
     key: str = ""

@@ -75,7 +75,7 @@ class Backlog:
         self._early: set[str] = set()  # Those that ask for a head start, which their queue caps.
         self.order = FairOrder(cluster)
         self._moved: set[Twins] = set()
-        self.update(cluster.pods)
+        self.update(cluster.unbound)
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -83,6 +83,9 @@ class Backlog:
     @property
     def lowest_priority(self) -> float:
         return min(self._priorities, default=math.inf)
+
+    def twins_of(self, uid: str) -> Twins | None:
+        return self._entries[uid][1] if uid in self._entries else None
 
     def update(self, uids: Iterable[str]) -> list[Twins]:
         """Follow changes to these pods. Return the twins that gained or lost one."""

@@ -76,6 +76,11 @@ class Clearer:
             return None
         return Clearance(row, victims, relief.displaced + found.displaced, found.taken, ready=False)
 
+    def fewest_of(self, row: int, uids: list[str]) -> list[str]:
+        """Return those that must go for the pod to fit, whether or not it may evict them."""
+        found = self._try(row, [], [], sorted(uids, key=self._importance, reverse=True))
+        return found.victims if found else []
+
     def quota_relief(self) -> QuotaRelief | None:
         return quota_relief(self.cluster, self.victims, demands_of(self.cluster, [self.pod]), self.now)
 

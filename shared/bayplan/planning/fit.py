@@ -1,7 +1,7 @@
 """Fit: the rules, prepared for one kind of pod. Workers, the binder and explanations all ask it."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -99,6 +99,10 @@ class Fit:
         shape = cluster.shapes[pod.shape]
         return [each for rule in RULES if rule.preferences for each in rule.preferences(cluster, pod, shape)]
 
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return (*self.local.checks, *self.wide) if self.local else ()
+
     def barred(self) -> Wait | None:
         """Return why no node would do at the moment, however empty."""
         for gate in self.gates:
@@ -114,7 +118,7 @@ class Fit:
     def could_allow(self, rows: Rows) -> Values:
         """Like `allows`, but overlooking whatever eviction might cure."""
         allowed = self._cluster.nodes.present[rows] & (self.local is not None)
-        for check in (*self.local.checks, *self.wide) if self.local else ():
+        for check in self.checks:
             curable = _evictable(check, rows)
             for tally in check.tallies:  # Victims come from the node itself, so it must have a counted pod.
                 curable = curable & (tally.on_row[rows] > 0)
@@ -123,8 +127,17 @@ class Fit:
 
     def failing(self) -> list[Check]:
         """Return every check that refuses any node, also where an earlier check hides it."""
-        checks, present = (*self.local.checks, *self.wide) if self.local else (), self._cluster.nodes.present
-        return [check for check in checks if (present & ~check.passes(ALL)).any()]
+        return [check for check in self.checks if (self._cluster.nodes.present & ~check.passes(ALL)).any()]
+
+    def funnel(self) -> Iterator[tuple[Check, Mask, Mask]]:
+        """Yield each check that refuses nodes which reach it, with those nodes and the ones left."""
+        asked = remaining = self._cluster.nodes.present
+        for check in self.checks:
+            if not check.also:
+                asked = remaining
+            if (refused := asked & ~check.passes(ALL)).any():
+                remaining = remaining & ~refused
+                yield check, refused, remaining
 
     def assumption(self, row: int) -> Assumption:
         """Return what the pod takes on a row that allows it."""
@@ -160,17 +173,12 @@ class Fit:
         reasons: Counter[str] = Counter()
         cures: set[Change] = set()
         tallies: list[Tally] = []
-        asked = remaining = evictable = nodes.present
-        for check in (*self.local.checks, *self.wide):
-            if not check.also:
-                asked = remaining
-            refused = asked & ~check.passes(ALL)
-            if count := int(np.count_nonzero(refused)):
-                reasons[check.reason] += count
-                cures.add(check.cure)
-                remaining = remaining & ~refused
-                tallies += check.tallies
-                evictable = evictable & (~refused | _evictable(check, ALL))
+        evictable = nodes.present
+        for check, refused, _ in self.funnel():
+            reasons[check.reason] += int(np.count_nonzero(refused))
+            cures.add(check.cure)
+            tallies += check.tallies
+            evictable = evictable & (~refused | _evictable(check, ALL))
         return Diagnosis(Wait("Unschedulable", summary(total, reasons)), cures, tallies, evictable)
 
 

@@ -1,7 +1,8 @@
 """One attempt at a gang that is short of its minimum: start it, else make room for it, else say why not."""
 
 import math
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
+from contextlib import contextmanager
 from functools import cached_property, partial
 
 import numpy as np
@@ -12,7 +13,7 @@ from bayplan.cluster.gang import Gang
 from bayplan.cluster.news import Change
 from bayplan.cluster.nodes import POOL_KEY
 from bayplan.model.decisions import Placement
-from bayplan.model.facts import Wait
+from bayplan.model.facts import Pod, Wait
 from bayplan.model.groups import TIMED_OUT
 from bayplan.planning.allotment import Asking
 from bayplan.planning.bounds import NO_RELIEF, Bounds, Relief
@@ -102,21 +103,27 @@ class GangAttempt:
                 return replacing(own, decisions)
         return review_turn(self._placer, self._units, own, self._now, is_overtaken=is_overtaken)
 
+    @contextmanager
+    def at_first_misfit(self) -> Iterator[tuple[str, Pod | None]]:
+        """Within the block, what fits in the roomiest domain is placed. It is given the next member."""
+        unit, bounds = self._bounded[0]
+        search = Search(self._placer, unit, bounds)
+        with without(self._cluster, "holds", self._own):
+            misfit = search.first_misfit(search.order(), bounds.roomiest())
+            yield misfit, unit.pods.get(misfit)
+
     def _diagnose(self) -> Diagnosis:
-        """Place what fits in the roomiest domain, and ask why the next member does not."""
         unit, bounds = self._bounded[0]
         for pod in {pod.queue: pod for pod in unit.members.values()}.values():
             if self._fits.of(pod).refusal:
                 return self._fits.of(pod).diagnose()
         if wait := bounds.over_quota():
             return Diagnosis(wait, set(), [], self._cluster.nodes.present)
-        search = Search(self._placer, unit, bounds)
-        with without(self._cluster, "holds", self._own):
-            misfit = search.first_misfit(search.order(), bounds.roomiest())
-            if not misfit:
+        with self.at_first_misfit() as (misfit, pod_left_over):
+            if not pod_left_over:
                 wait = Wait("Unschedulable", "The search for its nodes was cut short.")
                 return Diagnosis(wait, {Change.ROOM}, [], self._cluster.nodes.present)
-            diagnosis = self._fits.of(unit.pods[misfit]).diagnose()
+            diagnosis = self._fits.of(pod_left_over).diagnose()
         lead = (
             "For the rest of its minResources"
             if misfit in unit.stand_ins
@@ -189,7 +196,7 @@ class GangAttempt:
         )
         tell_at = min(max(gang.created) + _ARRIVAL_SECONDS, min(gang.created) + _MOST_ARRIVAL_SECONDS)
         is_arriving = now < tell_at <= now + _MOST_ARRIVAL_SECONDS and wait.reason != "InvalidGroup"
-        park = Park(None if is_arriving else wait, set(), [], set(), None, lambda _: False)
+        park = Park(wait, set(), [], set(), None, lambda _: False, is_silent=is_arriving)
         park.alarm = tell_at if is_arriving else timeout if timeout > now else math.inf
         return park
 

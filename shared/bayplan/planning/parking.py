@@ -36,12 +36,13 @@ WantsTurn = Callable[[float, bool], bool]
 class Park:
     """Why twins sleep, and what wakes them."""
 
-    wait: Wait | None  # None to say nothing yet.
+    wait: Wait
     cures: set[Change]
     tallies: list[Tally]  # PODS wakes them only if one of these changed.
     budgets: set[str]  # A change in one of these wakes them.
     local: ShapeFit | None  # ROOM wakes them if this allows a freed row,
     makes_room: Callable[[Set[int]], bool]  # or if, given the freed rows, eviction now could.
+    is_silent: bool = False  # Say nothing yet.
     alarm: float = math.inf  # They wake at this time whatever happens.
     quiet_until: float = 0  # After a costly attempt, a cure wakes them no earlier than this,
     is_promising: Callable[[], bool] = lambda: False  # unless this says that the next would be quick.
@@ -84,6 +85,12 @@ class Parking:
         self._to_tell.add(twins)
         self._next_alarm = min(self._next_alarm, park.alarm)
         self._backlog.set_asleep(twins, True)
+
+    def wait_of(self, twins: Twins, uid: str) -> Wait | None:
+        if not (park := self._parks.get(twins)):
+            return None
+        split = self._splits.get(twins) if park.asking else None
+        return split.beyond if split and uid not in split.within else park.wait
 
     def members_changed(self, twins: Twins) -> None:
         if twins in self._parks and twins.tickets and not twins.gang:
@@ -171,7 +178,7 @@ class Parking:
         reports, room = [], MAX_REPORTED
         for twins in list(self._to_tell):
             park = self._parks[twins]
-            if park.wait is None:
+            if park.is_silent:
                 self._to_tell.remove(twins)
                 continue
             story = (park.wait, self._splits.get(twins) if park.asking else None)

@@ -18,7 +18,7 @@ from bayplan.cluster.columns import ALL
 from bayplan.cluster.state import Cluster
 from bayplan.model.changes import POD_DECISIONS, Changes
 from bayplan.model.decisions import Control, Placement, Report
-from bayplan.model.facts import Pod
+from bayplan.model.facts import Pod, Wait
 from bayplan.planning.backlog import Backlog
 from bayplan.planning.bounds import NO_RELIEF, copies_of
 from bayplan.planning.fit import Fits, ShapeFit
@@ -70,7 +70,9 @@ class _Walk:
 
 
 class Planner:
-    def __init__(self, cluster: Cluster, worker: str) -> None:
+    def __init__(self, cluster: Cluster, worker: str, *, is_paced: bool = True) -> None:
+        """Unless `is_paced`, a costly attempt is repeated at once, as it must be if no time passes."""
+        self._is_paced = is_paced
         self.cluster = cluster
         self._worker = worker
         self._fits = Fits(cluster)
@@ -85,6 +87,11 @@ class Planner:
     @property
     def waiting(self) -> int:
         return len(self._backlog)
+
+    def wait_of(self, uid: str) -> Wait | None:
+        """Return why a pod is parked, if it is."""
+        twins = self._backlog.twins_of(uid)
+        return self._parking.wait_of(twins, uid) if twins else None
 
     def apply(self, changes: Changes) -> None:
         self.cluster.apply(changes)
@@ -237,7 +244,8 @@ class Planner:
         walk.done.add(twins)
         if not walk.placements:  # Otherwise the verdict would rest on placements in doubt.
             park = explain()
-            self._parking.park(twins, park, self._fits.effort - walk.effort_before, self._now)
+            effort = self._fits.effort - walk.effort_before if self._is_paced else 0
+            self._parking.park(twins, park, effort, self._now)
         walk.effort += _EFFORT_PER_MISS + self._fits.effort - walk.effort_before
         return True
 

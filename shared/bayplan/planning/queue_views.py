@@ -72,9 +72,7 @@ def _backlogs(cluster: Cluster) -> dict[str, Counter[str]]:
     """Count by shape first, so that a pod costs no arithmetic."""
     name_of, backlogs = cluster.queues.name_of, defaultdict[str, Counter[str]](Counter)
     counts = Counter(
-        (name_of(pod), pod.shape)
-        for uid, pod in cluster.pods.items()
-        if not pod.node and cluster.unplaced(uid)
+        (name_of(pod), pod.shape) for uid, pod in cluster.unbound.items() if cluster.unplaced(uid)
     )
     for (name, shape), count in counts.items():
         for resource, amount in cluster.shapes[shape].requests.items():

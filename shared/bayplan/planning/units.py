@@ -62,6 +62,13 @@ def line_ups(fits: Fits, gang: Gang) -> list[Unit]:
     return [gang_unit(fits, gang, members) for members in choices if members]
 
 
+def units_of(fits: Fits, uid: str) -> list[Unit]:
+    """Return the ways in which a waiting pod, or its short gang, could be tried."""
+    pod = fits.cluster.pods[uid]
+    gang = fits.cluster.gangs.of(pod)
+    return line_ups(fits, gang) if gang and gang.is_short else [lone(uid, pod)]
+
+
 def _choose(gang: Gang, candidates: list[tuple[str, Pod]]) -> dict[str, Pod]:
     """Take the first that each role lacks, and the first of the rest. Return none if too few are there."""
     lacking = Counter({role: -spare for role, spare in gang.surplus()[1].items() if spare < 0})

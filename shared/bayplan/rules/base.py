@@ -20,6 +20,7 @@ class Check(NamedTuple):
     also: bool = False  # Counted even for nodes that the check before it refused.
     tallies: tuple[Tally, ...] = ()  # With the cure PODS: only a change in one of these cures it.
     reserve: Callable[[int], dict[str, Any]] | None = None  # What the pod takes on a row, for its assumption.
+    resource: str = ""  # Set if it asks only whether the node has this much of the resource free.
 
 
 def only(reason: str, allowed: Mask, cure: Change = Change.NODES) -> Check:

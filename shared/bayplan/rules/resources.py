@@ -34,7 +34,7 @@ def _room_for(cluster: Cluster, resource: str, amount: int, also: bool) -> Check
     def evictable() -> Mask:
         return (allocatable >= amount) | (resource == "pods")
 
-    return Check(reason, passes, Change.ROOM, evictable, also)
+    return Check(reason, passes, Change.ROOM, evictable, also, resource=resource)
 
 
 def packed_gpu(cluster: Cluster, shape: Shape) -> str:

@@ -1,13 +1,17 @@
-"""The names of Bayplan's Redis keys. docs/architecture.md says what each holds."""
+"""The names of Bayplan's Redis keys. docs/redis.md says what each holds."""
 
 # Raise it with any change to the keys or records. Redis is a cache, and is then rebuilt.
-VERSION = "1"
+VERSION = "2"
 
 META = "bayplan:meta"
 LOG = "bayplan:log"
 PLANS = "bayplan:plans"
 HEARTBEATS = "bayplan:heartbeats"
 AUDIT = "bayplan:audit"
+OVERVIEW = "bayplan:overview"
+HISTORY = "bayplan:history"
+OLDER_HISTORY = "bayplan:history:older"
+SHADOW = "bayplan:shadow"
 AUDIT_DONE = "bayplan:audit:recent"
 
 

@@ -42,7 +42,7 @@ class LogWriter:
 
     async def begin_epoch(self) -> None:
         """Empty Bayplan's keys and begin an epoch, unless one is in progress."""
-        doomed = [keys.META, keys.LOG, keys.PLANS, *map(keys.table, TABLES)]
+        doomed = [keys.META, keys.LOG, keys.PLANS, keys.OVERVIEW, *map(keys.table, TABLES)]
         await self._redis.register_script(scripts.BEGIN_EPOCH)(doomed, [self.token, secrets.token_hex(8)])
 
     async def append(self, epoch: str, changes: Changes) -> int:

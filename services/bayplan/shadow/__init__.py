@@ -1,0 +1,1 @@
+"""Follows a cluster that another scheduler runs, and reports where Bayplan disagrees."""
