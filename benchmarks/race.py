@@ -8,7 +8,8 @@ from typing import NamedTuple
 import msgspec
 
 from bayplan.kube.client import KubeClient
-from bayplan.kube.watch import Collection, list_pages
+from bayplan.kube.objects import Collection
+from bayplan.kube.watch import list_pages
 from bayplan.model.errors import BayplanError
 from bayplan.sandbox.control_plane import ControlPlane
 from bayplan.sandbox.daemon import Daemon

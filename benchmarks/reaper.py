@@ -5,8 +5,8 @@ import asyncio
 import msgspec
 
 from bayplan.kube.client import KubeClient
-from bayplan.kube.objects import Object
-from bayplan.kube.watch import Collection, watch_events
+from bayplan.kube.objects import Collection, Object
+from bayplan.kube.watch import watch_events
 
 
 async def remove_terminating(client: KubeClient, pods: Collection, version: str) -> None:

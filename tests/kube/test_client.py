@@ -9,7 +9,8 @@ from aiohttp import web
 
 from bayplan.kube import client as client_module
 from bayplan.kube.client import KubeClient, NotSentError, Reply, UnreachableError
-from bayplan.kube.watch import Collection, list_pages
+from bayplan.kube.objects import Collection
+from bayplan.kube.watch import list_pages
 from bayplan.kube.writes import leaves_pod_unbound
 
 PLUGIN = """

@@ -12,7 +12,7 @@ from yarl import URL
 from bayplan.kube import connections
 from bayplan.kube.client import KubeClient
 from bayplan.kube.connections import ConnectError, Connections, Route, header_lines
-from bayplan.kube.watch import Collection
+from bayplan.kube.objects import Collection
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 HANG_UP, SILENCE = b"hang up", b""

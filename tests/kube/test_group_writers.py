@@ -1,7 +1,8 @@
 import pytest
 from msgspec.json import encode
 
-from bayplan.kube.groups import DIALECTS, patches, reference, waits_for_admission
+from bayplan.kube.groups import DIALECTS
+from bayplan.kube.groups.writing import patches, reference, waits_for_admission
 from bayplan.kube.writes import Patch
 from tests.support.emitted import STAGES, WRITTEN, progress
 from tests.support.groups import group

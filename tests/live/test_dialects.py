@@ -6,7 +6,8 @@ import yaml
 from msgspec.structs import replace
 
 from bayplan.kube.client import MERGE_PATCH, ApiError
-from bayplan.kube.groups import DIALECTS, patches
+from bayplan.kube.groups import DIALECTS
+from bayplan.kube.groups.writing import patches
 from bayplan.model.groups import Group
 from bayplan.sandbox import crds as sandbox
 from tests.live.drift import drift

@@ -11,7 +11,7 @@ from bayplan.binder.reporter import Reporter
 from bayplan.binder.slow_calls import SlowCalls
 from bayplan.binder.status_writes import RETRY_SECONDS, send, write_in_rounds
 from bayplan.cluster.gang import Gang
-from bayplan.kube import groups
+from bayplan.kube.groups import writing
 from bayplan.model.groups import GroupStatus, Progress, dialect_of
 from bayplan.planning.progress import progress_of
 
@@ -38,7 +38,7 @@ class GroupReporter:
             del self._written[key]
         keys = [key for name in changed if (gang := cluster.gangs.get(name)) for key in gang.groups]
         # Last, so first to be written: their operators create no pods until then.
-        return sorted(keys, key=lambda key: groups.waits_for_admission(key) and key not in self._written)
+        return sorted(keys, key=lambda key: writing.waits_for_admission(key) and key not in self._written)
 
     async def _write(self, key: str) -> bool:
         """Return whether anything was sent."""
@@ -52,8 +52,8 @@ class GroupReporter:
         self._written[key] = (shown, progress)
         told = (before[1].reason, before[1].timed_out) if before else None
         if progress.reason and told != (progress.reason, progress.timed_out):
-            self._reporter.group_event(groups.reference(key, shown), progress.message)
-        patches = groups.patches(key, shown, progress, time.time())
+            self._reporter.group_event(writing.reference(key, shown), progress.message)
+        patches = writing.patches(key, shown, progress, time.time())
         if not await send(self._calls, "group", key, patches):
             self._written[key] = (replace(shown, version=""), progress)
             asyncio.get_running_loop().call_later(RETRY_SECONDS, self.notice, [gang.key])
@@ -64,4 +64,4 @@ class GroupReporter:
         if gang.schedulers:
             return names.issuperset(gang.schedulers)
         was_ours = key in self._written and self._written[key][0].uid == shown.uid
-        return was_ours or (groups.waits_for_admission(key) and (shown.claimed or dialect_of(key) in names))
+        return was_ours or (writing.waits_for_admission(key) and (shown.claimed or dialect_of(key) in names))

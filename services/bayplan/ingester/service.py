@@ -11,7 +11,7 @@ from redis.asyncio import Redis
 from bayplan.ingester.ledger import FACT_TABLES, Ledger
 from bayplan.kube.client import ApiError, KubeClient
 from bayplan.kube.kinds import KINDS, Kind
-from bayplan.kube.watch import EXPIRED, allow_deep_objects, watch_events
+from bayplan.kube.watch import EXPIRED, allow_deep_objects, list_reduced, watch_events
 from bayplan.model.changes import CURRENT
 from bayplan.model.errors import BayplanError
 from bayplan.model.facts import Sync
@@ -154,7 +154,7 @@ class _Term:
 
     async def _list(self, kind: Kind, ledger: Ledger) -> str:
         absent, version = ledger.keys(kind), ""
-        async for page, reached in kind.list(self._client):
+        async for page, reached in list_reduced(self._client, kind):
             for key, records in page:
                 absent.discard(key)
                 ledger.put(kind, key, records)

@@ -10,7 +10,7 @@ from redis.asyncio import Redis
 
 from bayplan.kube.client import KubeClient
 from bayplan.kube.kinds import KINDS, PODS
-from bayplan.kube.watch import allow_deep_objects
+from bayplan.kube.watch import allow_deep_objects, list_reduced
 from bayplan.model.changes import Changes
 from bayplan.model.reports import AuditReport
 from bayplan.runtime import metrics
@@ -67,7 +67,7 @@ async def find_drift(redis: Redis, client: KubeClient) -> list[str] | None:
                 for name in kind.tables
                 if name != "shapes"
             }
-            async for page, _ in kind.list(client):
+            async for page, _ in list_reduced(client, kind):
                 for key, records in page:
                     found: dict[str, Any] = dict(zip(kind.tables, records, strict=True))
                     suspects.update(

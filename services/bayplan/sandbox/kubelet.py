@@ -9,7 +9,8 @@ import msgspec
 from tenacity import retry, retry_if_exception, wait_exponential
 
 from bayplan.kube.client import STRATEGIC_PATCH, ApiError, KubeClient, UnreachableError
-from bayplan.kube.watch import Collection, list_pages, watch_events
+from bayplan.kube.objects import Collection
+from bayplan.kube.watch import list_pages, watch_events
 from bayplan.model.errors import BayplanError
 from bayplan.sandbox.pod_lifecycle import Action, Pod, Step, next_step, seconds_until, status_after
 

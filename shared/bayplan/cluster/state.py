@@ -23,6 +23,7 @@ from bayplan.cluster.seat import Seat, held_seat, taken_seat
 from bayplan.cluster.shapes import Shapes
 from bayplan.cluster.storage import Storage
 from bayplan.cluster.usage import Usage
+from bayplan.model.admission import LimitRange, PriorityClass, RuntimeClass
 from bayplan.model.changes import Changes
 from bayplan.model.decisions import Assumption, Backoff, Control, Eviction, Hold, Turn, Verdict
 from bayplan.model.errors import BrokenRecordsError
@@ -55,6 +56,9 @@ class Cluster:
         self.stateful_sets: dict[str, PodSet] = {}
         self.replication_controllers: dict[str, PodSet] = {}
         self.budgets: dict[str, Budget] = {}
+        self.priority_classes: dict[str, PriorityClass] = {}
+        self.runtime_classes: dict[str, RuntimeClass] = {}
+        self.limit_ranges: dict[str, LimitRange] = {}
         self.served: dict[str, Served] = {}
         self.queue_specs: dict[str, Queue] = {}
         self.queue_statuses: dict[str, QueueStatus] = {}

@@ -1,24 +1,22 @@
 """Every kind of object that Bayplan follows."""
 
 import logging
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import msgspec
 
-from bayplan.kube import devices, queues, storage
+from bayplan.kube import admission, devices, queues, storage
 from bayplan.kube.budgets import reduce_budget
-from bayplan.kube.client import ApiError, KubeClient
 from bayplan.kube.groups import DIALECTS
 from bayplan.kube.groups.dialect import Dialect
 from bayplan.kube.groups.reading import reduce_group
 from bayplan.kube.nodes import reduce_node
-from bayplan.kube.objects import Part, RawJson, Reduced
+from bayplan.kube.objects import Collection, Part, RawJson, Reduced
 from bayplan.kube.pod_sets import reduce_namespace, reduce_plain_set, reduce_workload
 from bayplan.kube.pods import reduce_pod
 from bayplan.kube.queues.reading import reduce_queue
-from bayplan.kube.watch import Collection, list_pages
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +36,22 @@ class _Named(Part):
 
 class Kind(NamedTuple):
     group: str
-    resource: str
+    name: str  # As in the `kind` of its objects.
     tables: tuple[str, ...]
     reducer: Callable[[RawJson], Reduced]
     optional: bool = False  # A server that lacks it has none of them.
     version: str = "v1"
     prefix: str = ""  # Of its keys, where several kinds share a table.
     is_switch: bool = False  # That it is served matters even while there are none.
+
+    @property
+    def resource(self) -> str:
+        singular = self.name.lower()
+        return (
+            f"{singular[:-1]}ies"
+            if singular[-1] == "y"
+            else singular + ("es" if singular[-1] == "s" else "s")
+        )
 
     @property
     def collection(self) -> Collection:
@@ -55,15 +62,6 @@ class Kind(NamedTuple):
     def nothing(self) -> tuple[None, ...]:
         """The records of an object that is absent."""
         return (None,) * len(self.tables)
-
-    async def list(self, client: KubeClient) -> AsyncIterator[tuple[Iterable[Reduced], str]]:
-        """Yield one consistent snapshot, page by page, with the version to watch from."""
-        try:
-            async for objects, version in list_pages(client, self.collection):
-                yield map(self.reduce, objects), version
-        except ApiError as error:
-            if not (self.optional and error.status == 404):
-                raise
 
     def reduce(self, raw: RawJson) -> Reduced:
         """Reduce one object. One that cannot be read counts as absent, so that the others carry on."""
@@ -85,7 +83,7 @@ def _group_kind(dialect: Dialect) -> Kind:
     tables, reducer = ("groups", "group_statuses"), partial(reduce_group, dialect)
     return Kind(
         dialect.group,
-        dialect.resource,
+        dialect.kind,
         tables,
         reducer,
         optional=True,
@@ -95,10 +93,11 @@ def _group_kind(dialect: Dialect) -> Kind:
 
 
 # Shapes are shared between pods, so they alone are not stored under their object's key.
-PODS = Kind("", "pods", ("pods", "shapes", "finished"), reduce_pod)
+PODS = Kind("", "Pod", ("pods", "shapes", "finished"), reduce_pod)
+NODES = Kind("", "Node", ("nodes", "images"), reduce_node)
 QUEUES = Kind(
     queues.GROUP,
-    queues.RESOURCE,
+    "Queue",
     ("queue_specs", "queue_statuses"),
     reduce_queue,
     optional=True,
@@ -107,23 +106,26 @@ QUEUES = Kind(
 )
 KINDS = (
     PODS,
-    Kind("", "nodes", ("nodes", "images"), reduce_node),
-    Kind("", "namespaces", ("namespaces",), reduce_namespace),
-    Kind("", "services", ("services",), reduce_plain_set),
-    Kind("", "replicationcontrollers", ("replication_controllers",), reduce_plain_set),
-    Kind("apps", "replicasets", ("replica_sets",), reduce_workload),
-    Kind("apps", "statefulsets", ("stateful_sets",), reduce_workload),
-    Kind("policy", "poddisruptionbudgets", ("budgets",), reduce_budget),
-    Kind("", "persistentvolumeclaims", ("volume_claims",), storage.reduce_claim),
-    Kind("", "persistentvolumes", ("volumes",), storage.reduce_volume),
-    Kind(_STORAGE, "storageclasses", ("storage_classes",), storage.reduce_class),
-    Kind(_STORAGE, "csidrivers", ("storage_drivers",), storage.reduce_driver),
-    Kind(_STORAGE, "csistoragecapacities", ("storage_capacities",), storage.reduce_capacity),
-    Kind(_STORAGE, "csinodes", ("attach_limits",), storage.reduce_attach_limits),
-    Kind(_STORAGE, "volumeattachments", ("attachments",), storage.reduce_attachment),
-    Kind(_DEVICES, "resourceclaims", ("device_claims",), devices.reduce_device_claim, optional=True),
-    Kind(_DEVICES, "resourceslices", ("device_slices",), devices.reduce_slice, optional=True),
-    Kind(_DEVICES, "deviceclasses", ("device_classes",), devices.reduce_device_class, optional=True),
+    NODES,
+    Kind("", "Namespace", ("namespaces",), reduce_namespace),
+    Kind("", "Service", ("services",), reduce_plain_set),
+    Kind("", "ReplicationController", ("replication_controllers",), reduce_plain_set),
+    Kind("apps", "ReplicaSet", ("replica_sets",), reduce_workload),
+    Kind("apps", "StatefulSet", ("stateful_sets",), reduce_workload),
+    Kind("policy", "PodDisruptionBudget", ("budgets",), reduce_budget),
+    Kind("", "PersistentVolumeClaim", ("volume_claims",), storage.reduce_claim),
+    Kind("", "PersistentVolume", ("volumes",), storage.reduce_volume),
+    Kind(_STORAGE, "StorageClass", ("storage_classes",), storage.reduce_class),
+    Kind(_STORAGE, "CSIDriver", ("storage_drivers",), storage.reduce_driver),
+    Kind(_STORAGE, "CSIStorageCapacity", ("storage_capacities",), storage.reduce_capacity),
+    Kind(_STORAGE, "CSINode", ("attach_limits",), storage.reduce_attach_limits),
+    Kind(_STORAGE, "VolumeAttachment", ("attachments",), storage.reduce_attachment),
+    Kind(_DEVICES, "ResourceClaim", ("device_claims",), devices.reduce_device_claim, optional=True),
+    Kind(_DEVICES, "ResourceSlice", ("device_slices",), devices.reduce_slice, optional=True),
+    Kind(_DEVICES, "DeviceClass", ("device_classes",), devices.reduce_device_class, optional=True),
+    Kind("scheduling.k8s.io", "PriorityClass", ("priority_classes",), admission.reduce_priority_class),
+    Kind("node.k8s.io", "RuntimeClass", ("runtime_classes",), admission.reduce_runtime_class),
+    Kind("", "LimitRange", ("limit_ranges",), admission.reduce_limit_range),
     QUEUES,
     *map(_group_kind, DIALECTS.values()),
 )

@@ -4,11 +4,20 @@ Only declared fields are decoded. Environment variables, commands and the like n
 """
 
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 from msgspec import Raw, Struct
 
 from bayplan.model.selectors import NOTHING, NodeTerm, Requirement, Selector, equal_to
+
+
+class Collection(NamedTuple):
+    path: str
+    field_selector: str = ""
+
+    def url(self, **query: object) -> str:
+        return f"{self.path}?{urlencode({'fieldSelector': self.field_selector, **query})}"
 
 
 class Part(Struct, rename="camel", omit_defaults=True, gc=False):

@@ -11,6 +11,7 @@ from bayplan.kube.objects import (
     Reduced,
     label_selector,
     requirements,
+    unix_time,
 )
 from bayplan.model.quantity import parse_amount
 from bayplan.model.selectors import NodeTerm, Requirement, pack_labels
@@ -27,7 +28,8 @@ from bayplan.model.storage import (
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
-_OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
+OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
+_DEFAULT_MARKS = [f"storageclass.{stage}kubernetes.io/is-default-class" for stage in ("", "beta.")]
 _ANY_NODE = (Requirement("", "DoesNotExist"),)
 
 # In-tree volume plugins, and the CSI drivers that now do their work.
@@ -124,7 +126,7 @@ def reduce_claim(raw: RawJson) -> Reduced:
     metadata, spec = claim.metadata, claim.spec
     record = VolumeClaim(
         uid=metadata.uid,
-        storage_class=metadata.annotations.get(_OLD_CLASS, spec.storage_class_name),
+        storage_class=metadata.annotations.get(OLD_CLASS, spec.storage_class_name),
         size=parse_amount(spec.resources.requests.get("storage", "0")),
         access=spec.access,
         selector=label_selector(spec.selector) if spec.selector else (),
@@ -172,7 +174,7 @@ def reduce_volume(raw: RawJson) -> Reduced:
         Disk(spec.csi.driver, spec.csi.volume_handle) if spec.csi else next(iter(spec.disks()), Disk("", ""))
     )
     record = Volume(
-        storage_class=metadata.annotations.get(_OLD_CLASS, spec.storage_class_name),
+        storage_class=metadata.annotations.get(OLD_CLASS, spec.storage_class_name),
         size=parse_amount(spec.capacity.get("storage", "0")),
         access=spec.access,
         labels=pack_labels(metadata.labels),
@@ -220,7 +222,9 @@ def reduce_class(raw: RawJson) -> Reduced:
     )
     driver = _MIGRATED.get(found.provisioner, found.provisioner)
     waits = found.volume_binding_mode == "WaitForFirstConsumer"
-    return found.metadata.name, (StorageClass(found.provisioner, driver, waits, terms or None),)
+    is_default = any(found.metadata.annotations.get(mark) == "true" for mark in _DEFAULT_MARKS)
+    since = unix_time(found.metadata.creation_timestamp) if is_default else None
+    return found.metadata.name, (StorageClass(found.provisioner, driver, waits, terms or None, since),)
 
 
 class _Limit(Part):

@@ -2,26 +2,18 @@
 
 import random
 import sys
-from collections.abc import AsyncGenerator
-from typing import NamedTuple
-from urllib.parse import urlencode
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 
 import msgspec
 from msgspec import Raw, Struct
 
 from bayplan.kube.client import ApiError, KubeClient, Reply, decode_reply
+from bayplan.kube.kinds import Kind
+from bayplan.kube.objects import Collection, Reduced
 
 PAGE_SIZE = 1000
 EXPIRED = 410  # The status that says: list again.
 _MAX_DEPTH = 10_000  # Of the JSON that the API server accepts.
-
-
-class Collection(NamedTuple):
-    path: str
-    field_selector: str = ""
-
-    def url(self, **query: object) -> str:
-        return f"{self.path}?{urlencode({'fieldSelector': self.field_selector, **query})}"
 
 
 class _Position(Struct, rename={"version": "resourceVersion", "rest": "continue"}):
@@ -63,6 +55,16 @@ async def list_pages(
         yield page.items or [], page.metadata.version
         if not (rest := page.metadata.rest):
             return
+
+
+async def list_reduced(client: KubeClient, kind: Kind) -> AsyncIterator[tuple[Iterable[Reduced], str]]:
+    """Yield the pages of `list_pages` as records, or none if the kind is optional and not served."""
+    try:
+        async for objects, version in list_pages(client, kind.collection):
+            yield map(kind.reduce, objects), version
+    except ApiError as error:
+        if not (kind.optional and error.status == 404):
+            raise
 
 
 async def watch_events(

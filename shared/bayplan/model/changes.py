@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from bayplan.model.admission import LimitRange, PriorityClass, RuntimeClass
 from bayplan.model.decisions import Assumption, Backoff, Control, Eviction, Hold, Turn, Verdict
 from bayplan.model.devices import DeviceClaim, DeviceClass, DeviceSlice
 from bayplan.model.facts import Budget, Namespace, Node, Pod, PodSet, Sync
@@ -46,6 +47,9 @@ class Changes(Struct):
     device_claims: dict[str, DeviceClaim | None] = {}
     device_slices: dict[str, DeviceSlice | None] = {}
     device_classes: dict[str, DeviceClass | None] = {}
+    priority_classes: dict[str, PriorityClass | None] = {}
+    runtime_classes: dict[str, RuntimeClass | None] = {}
+    limit_ranges: dict[str, LimitRange | None] = {}
     served: dict[str, Served | None] = {}  # By resource.
     queue_specs: dict[str, Queue | None] = {}
     queue_statuses: dict[str, QueueStatus | None] = {}

@@ -45,6 +45,7 @@ class StorageClass(Record, frozen=True):
     driver: str  # The provisioner, or the CSI driver that has replaced it.
     waits_for_pod: bool = False
     node_terms: tuple[NodeTerm, ...] | None = None
+    default_since: int | None = None  # If it is marked as the default: when it was created. The newest wins.
 
 
 class StorageDriver(Record, frozen=True):

@@ -17,7 +17,7 @@ from bayplan.model.shape import Shape
 from bayplan.model.storage import Volume, VolumeClaim
 from bayplan.rules.base import Check, RefusedError, Rule
 
-_NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")
+NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")
 _NO_VOLUME = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
 
 
@@ -125,7 +125,7 @@ class _Search:
         """A node reports only the first claim that cannot be provisioned on it."""
         nodes, storage_class = self._cluster.nodes, self._storage.storage_classes[claim.storage_class]
         rows = rows & self._found & self._roomy
-        if storage_class.provisioner in _NO_PROVISIONER:
+        if storage_class.provisioner in NO_PROVISIONER:
             self._found &= ~rows
             return
         if terms := storage_class.node_terms:
