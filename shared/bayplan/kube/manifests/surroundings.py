@@ -1,0 +1,52 @@
+"""The cluster as it would be with the objects that have been read so far."""
+
+from collections import ChainMap, Counter
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from bayplan.cluster.state import Cluster
+from bayplan.model.changes import Changes
+from bayplan.model.devices import DeviceClaim
+from bayplan.model.shape import Shape
+from bayplan.rules.node_affinity import selected
+from bayplan.rules.taints import tolerated
+
+
+class Surroundings:
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.changes = Changes()
+        self.claim_templates: dict[str, DeviceClaim] = {}  # Only those in the files are known.
+
+    def existing(self, table: str) -> dict[str, Any]:
+        cluster = self.cluster
+        if table == "nodes":
+            return cluster.nodes.records
+        part = next((each for each in (cluster.storage, cluster.devices) if table in each.TABLES), cluster)
+        records: dict[str, Any] = getattr(part, table)
+        return records
+
+    def all(self, table: str) -> Mapping[str, Any]:
+        return ChainMap(self.changes.table(table), self.existing(table))
+
+    @cached_property
+    def pod_names(self) -> set[tuple[str, str]]:
+        return {(pod.namespace, pod.name) for pod in self.cluster.pods.values()}
+
+    @cached_property
+    def owners(self) -> Counter[tuple[str, str]]:
+        """How many pods each controller has, by namespace and `Kind/name`."""
+        return Counter((pod.namespace, pod.owner) for pod in self.cluster.pods.values())
+
+    def nodes_for(self, shape: Shape) -> list[str]:
+        """Return the nodes that a DaemonSet of such pods wants, whether or not they have room."""
+        masks = [rule(self._nodes, shape) for rule in (selected, tolerated)]
+        rows = self._nodes.nodes.rows
+        return sorted(name for name, row in rows.items() if all(mask is None or mask[row] for mask in masks))
+
+    @cached_property
+    def _nodes(self) -> Cluster:
+        scratch = Cluster()
+        scratch.apply(Changes(nodes=dict(self.all("nodes"))))
+        return scratch

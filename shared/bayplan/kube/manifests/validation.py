@@ -1,0 +1,105 @@
+"""The mistakes in a pod template that would make a plan wrong. The API server refuses them too."""
+
+from collections.abc import Collection, Iterator
+from difflib import get_close_matches
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from bayplan.kube.manifests.fields import FieldError, Fields, within
+from bayplan.kube.manifests.records import check_amounts, reduce_readable_pod
+from bayplan.kube.objects import Part
+
+_SPEC_FIELDS = (
+    *("containers", "initContainers", "resources", "nodeSelector", "affinity", "tolerations", "volumes"),
+    *("topologySpreadConstraints", "priorityClassName", "runtimeClassName", "schedulerName", "hostNetwork"),
+)
+_LIKENESS = 0.88  # No other field of the API is this close to one of those.
+
+
+class _Resources(Part, forbid_unknown_fields=True):
+    requests: dict[str, str] = {}
+    limits: dict[str, str] = {}
+    claims: list[Any] = []
+
+
+class _Port(Part):
+    container_port: int = 0
+
+
+class _Container(Part):
+    ports: list[_Port] = []
+
+
+class _Ephemeral(Part):
+    volume_claim_template: Fields
+
+
+class _Volume(Part):
+    name: str
+    ephemeral: _Ephemeral | None = None
+
+
+class _DeviceClaim(Part):
+    resource_claim_template_name: str = ""
+
+
+class _Spec(Part):
+    """What admission reads and the reducer does not."""
+
+    containers: Annotated[list[_Container], Meta(min_length=1)]
+    init_containers: list[_Container] = []
+    volumes: list[_Volume] = []
+    resource_claims: list[_DeviceClaim] = []
+    overhead: dict[str, str] = {}
+    host_network: bool = False
+    priority_class_name: str = ""
+    runtime_class_name: str = ""
+
+
+class _Template(Part):
+    spec: _Spec
+
+
+def containers_of(spec: Fields) -> Iterator[tuple[str, Fields]]:
+    for field in ("initContainers", "containers"):
+        for index, container in enumerate(spec.get(field, ())):
+            yield f"spec.{field}[{index}]", container
+
+
+def check_template(template: Fields) -> None:
+    """Afterwards, every field that admission reads has its proper type."""
+    msgspec.convert(template, _Template)
+    spec = template["spec"]
+    with within("spec.overhead"):
+        check_amounts(spec.get("overhead", {}))
+    for path, holder in (("spec", spec), *containers_of(spec)):
+        with within(path):
+            _check_spelling(holder, _SPEC_FIELDS if holder is spec else ("resources", "ports"))
+            with within("resources"):
+                _check_resources(holder.get("resources", {}))
+    reduce_readable_pod(msgspec.json.encode({"metadata": template.get("metadata", {}), "spec": spec}))
+
+
+def _check_spelling(holder: Fields, known: Collection[str]) -> None:
+    spellings = {name.lower(): name for name in known}
+    for key in sorted(holder.keys() - known):
+        if key in ("requests", "limits"):
+            raise FieldError(key, "belongs under resources")
+        if close := get_close_matches(key.lower(), spellings, 1, _LIKENESS):
+            raise FieldError(key, f"is not a field; did you mean {spellings[close[0]]}?")
+
+
+def _check_resources(fields: object) -> None:
+    resources = msgspec.convert(fields, _Resources)
+    for field, amounts in (("limits", resources.limits), ("requests", resources.requests)):
+        with within(field):
+            check_amounts(amounts)
+            for name in amounts:
+                if not (
+                    name in ("cpu", "memory", "ephemeral-storage") or "/" in name or "hugepages-" in name
+                ):
+                    raise FieldError(
+                        name, "is not cpu, memory, ephemeral-storage, hugepages-* or domain/name"
+                    )
