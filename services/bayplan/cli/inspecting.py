@@ -1,4 +1,4 @@
-"""The commands that only look. They exit with 0 for yes, 1 for no, and 2 if they cannot tell."""
+"""The commands that only look."""
 
 import functools
 import os
@@ -28,7 +28,9 @@ Namespace = Annotated[
 ]
 
 
-def _command(failure: int = 2) -> Callable[[Callable[P, bool | None]], None]:
+def _command(failure: int = 1) -> Callable[[Callable[P, bool | None]], None]:
+    """An answer of False exits with 1, and an error with `failure`."""
+
     def register(answer: Callable[P, bool | None]) -> None:
         @functools.wraps(answer)
         def command(*args: P.args, **kwargs: P.kwargs) -> None:
@@ -47,7 +49,7 @@ def _command(failure: int = 2) -> Callable[[Callable[P, bool | None]], None]:
     return register
 
 
-@_command(failure=1)
+@_command()
 def status(
     redis_url: RedisUrl = None,
     file: From = None,
@@ -125,7 +127,7 @@ def explain(
     show_explanation(Source(redis_url, file, config), subject, namespace, as_json=output is Output.JSON)
 
 
-@_command()
+@_command(failure=2)
 def plan(
     files: Annotated[
         list[str] | None,
@@ -168,7 +170,7 @@ def dump(
     write_dump(Source(redis_url, file, config), path)
 
 
-@_command()
+@_command(failure=2)
 def audit(
     redis_url: RedisUrl = None,
     kubeconfig: Kubeconfig = None,
