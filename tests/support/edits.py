@@ -10,7 +10,7 @@ _SERVERS = ("uid", "creationTimestamp", "resourceVersion", "managedFields", "gen
 
 
 class Editor:
-    """`objects` are the cluster's manifests. Afterwards delete `removed`, update `changed`, create `added`."""
+    """Given the cluster's manifests. Afterwards delete `removed`, update `changed` and create `added`."""
 
     def __init__(self, objects, edits):
         self._objects = {(each["kind"], _full_name(each)): copy.deepcopy(each) for each in objects}

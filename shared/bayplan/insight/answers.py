@@ -9,6 +9,7 @@ from bayplan.model.reports import Outcome
 State = Literal["waiting", "binding", "bound", "leaving", "gone", "started"]
 Cause = Literal[
     "capacity",
+    "size",
     "fragmentation",
     "constraints",
     "quota",
@@ -54,12 +55,14 @@ class Remedy(Struct):
 
     edits: list[Edit]
     evictions: int = 0
+    others: int = 0  # Waiting pods that take their share of the change.
 
     @property
     def words(self) -> str:
         sentence = ", and ".join(edit.words for edit in self.edits)
         victims = f" That evicts {counted(self.evictions, 'pod')}." if self.evictions else ""
-        return f"{sentence[0].upper()}{sentence[1:]}.{victims}"
+        others = f" That also places {counted(self.others, 'other waiting pod')}." if self.others else ""
+        return f"{sentence[0].upper()}{sentence[1:]}.{victims}{others}"
 
 
 class Explanation(Struct):

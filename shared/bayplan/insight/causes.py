@@ -11,6 +11,7 @@ from bayplan.planning.units import units_of
 
 SUMMARIES: dict[Cause, str] = {
     "capacity": "The nodes that it may use have too little free room.",
+    "size": "It asks for more than any node that it may use has in all.",
     "fragmentation": "There is enough free room in all, but in pieces that are too small or too far apart.",
     "constraints": "A constraint rules out every node that has room, or every node.",
     "quota": "Its queue is at a limit.",
@@ -59,8 +60,8 @@ def cause_of(simulation: Simulation, uid: str) -> Cause:
     )
     with misfit_of(fits, uid, simulation.now) as misfit:
         if not usable.any():
-            return "capacity" if _is_only_too_large(misfit) else "constraints"
-        if _has_room_somewhere(misfit) and (has_room or not units[0].gang):
+            return "size" if _is_only_too_large(misfit) else "constraints"
+        if (misfit.is_kept_off(usable) or _has_room_somewhere(misfit)) and (has_room or not units[0].gang):
             return "constraints"
     return "fragmentation" if is_scattered else "capacity"
 

@@ -30,7 +30,7 @@ class Draft:
     def __init__(self, cluster: Cluster, now: float) -> None:
         self.changes = Changes()
         self._cluster = cluster
-        self._now = now
+        self.now = now
 
     def uid_of(self, uid: str) -> str:
         """Return the UID of the pod, or of the one that this draft puts in its place."""
@@ -46,7 +46,7 @@ class Draft:
     def recreate(self, uids: Iterable[str], **fields: object) -> None:
         """A pod's spec cannot be edited, so the new one goes to the back of the queue."""
         for uid in uids:
-            successor = replace(successor_of(self.pod(uid), self._now), **fields)
+            successor = replace(successor_of(self.pod(uid), self.now), **fields)
             self.changes.pods |= {uid: None, f"{uid}+": successor}
             if uid in self._cluster.holds:
                 self.changes.holds[uid] = None

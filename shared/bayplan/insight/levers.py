@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bayplan.cluster.gang import Gang
 from bayplan.cluster.state import Cluster
 from bayplan.insight.answers import Edit, counted, listed
-from bayplan.insight.drafts import OUR_SCHEDULER, Draft, belongs_to_node
+from bayplan.insight.drafts import OUR_SCHEDULER, Draft, belongs_to_node, successor_of
 from bayplan.insight.misfits import Misfit
 from bayplan.model.facts import Pod
 from bayplan.model.groups import Group, Wishes, dialect_of
@@ -29,6 +29,7 @@ class Lever(NamedTuple):
 
     pull: Callable[[Draft, int], Edit]
     levels: int = 1
+    is_last: bool = False  # It builds on the other changes.
 
 
 def prerequisites(cluster: Cluster, uids: list[str]) -> Iterator[Lever]:
@@ -46,7 +47,7 @@ def completing(gang: Gang, uids: list[str]) -> Iterator[Lever]:
     if gang.terms.obstacle and gang.terms.obstacle.reason == "WaitingForGroup":
         yield Lever(partial(_create_group, gang, len(uids)))
     elif gang.missing > len(uids) or any(spare < 0 for spare in gang.surplus()[1].values()):
-        yield Lever(partial(_add_members, gang, uids))
+        yield Lever(partial(_add_members, gang, uids), is_last=True)
 
 
 def _ungate(uids: list[str], draft: Draft, _: int) -> Edit:
@@ -73,7 +74,8 @@ def _add_members(gang: Gang, uids: list[str], draft: Draft, _: int) -> Edit:
     like, number = draft.pod(uids[0]), max(gang.missing - len(uids), len(roles))
     for index in range(number):
         role = roles[index] if index < len(roles) else like.role
-        draft.changes.pods[f"{gang.key}+{index}"] = replace(like, name=f"{like.name}-{index}", role=role)
+        member = replace(successor_of(like, draft.now), name=f"{like.name}-{index}", role=role)
+        draft.changes.pods[f"{gang.key}+{index}"] = member
     of_roles = f", for the roles {listed(sorted(set(roles)))}" if roles else ""
     words = f"create {counted(number, 'more member')} like {like.full_name}{of_roles}"
     return Edit("add-members", words, like.full_name, number)

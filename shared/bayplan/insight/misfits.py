@@ -16,6 +16,7 @@ from bayplan.planning.fit import Fits
 from bayplan.planning.gangs import GangAttempt
 from bayplan.planning.holds import without_hold
 from bayplan.planning.placement import Placer
+from bayplan.rules.base import Check
 
 
 class Misfit:
@@ -68,20 +69,19 @@ class Misfit:
         return [check.resource for check, refused in self._refusals if check.resource and refused[row]]
 
     def miss(self, row: int) -> Miss:
-        lacks = (
-            self._shortage(check.resource, row) if check.resource else check.reason.removeprefix("node(s) ")
-            for check, refused in self._refusals
-            if refused[row]
-        )
+        lacks = (self._words(check, row) for check, refused in self._refusals if refused[row])
         return Miss(self.cluster.nodes.names[row], list(dict.fromkeys(lacks)))
 
-    def _shortage(self, resource: str, row: int) -> str:
-        total = self.cluster.nodes.allocatable.read(resource)[row]
-        needs, free, total = (
-            shown_amount(resource, int(each))
-            for each in (self.requests[resource], self.free[resource][row], total)
-        )
-        return f"{resource}: needs {needs}, {free} of {total} free"
+    def is_kept_off(self, rows: Mask) -> bool:
+        """Whether something other than resources keeps it off each of these nodes."""
+        return not (self.lacking_only_room & rows).any()
+
+    def _words(self, check: Check, row: int) -> str:
+        if not (name := check.resource):
+            return check.detail(row) if check.detail else check.reason.removeprefix("node(s) ")
+        amounts = (self.requests[name], self.free[name][row], self.cluster.nodes.allocatable.read(name)[row])
+        needs, free, total = (shown_amount(name, int(each)) for each in amounts)
+        return f"{name}: needs {needs}, {f'{free} of {total} free' if amounts[2] else 'has none'}"
 
 
 @contextmanager

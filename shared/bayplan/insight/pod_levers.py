@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+import numpy as np
 from msgspec.structs import replace
 
 from bayplan.cluster.gang import Gang
@@ -16,6 +17,7 @@ from bayplan.model.groups import Wishes
 from bayplan.model.queues import shown_amount
 from bayplan.model.shape import Shape, Taint, Toleration
 from bayplan.planning.stand_ins import with_requests
+from bayplan.rules.taints import untolerated_of
 
 _MAX_TAINTS = 6
 _MAX_PRIORITY = 10**9  # Of a class that users may define.
@@ -58,20 +60,19 @@ def relaxations(misfit: Misfit, uids: list[str], shapes: set[str]) -> Iterator[L
             yield _rewishing(gang, uids, "topology-required", lambda wishes: replace(wishes, required=()))
         if gang.terms.node_class:
             yield _rewishing(gang, uids, "node-class", lambda wishes: replace(wishes, node_class=""))
-    if misfit.fit.local and not misfit.fit.local.possible.any():
+    if misfit.fit.local:
         yield from _fitting_a_node(misfit, uids)
 
 
 def _taints_in_the_way(misfit: Misfit) -> list[Taint]:
     """Those by which Kubernetes marks a node as unfit are left out."""
-    nodes, tolerations = misfit.cluster.nodes, misfit.cluster.shapes[misfit.pod.shape].tolerations
+    nodes, shape = misfit.cluster.nodes, misfit.cluster.shapes[misfit.pod.shape]
     codes = dict.fromkeys(nodes.taints.codes[misfit.nearest()].tolist())
     taints = {
         taint.key: taint
         for code in reversed(codes)
-        for taint in nodes.taints.values[code] or ()
-        if taint.effect != "PreferNoSchedule" and not taint.key.startswith("node.kubernetes.io/")
-        if not any(toleration.covers(taint) for toleration in tolerations)
+        for taint in untolerated_of(nodes.taints.values[code] or (), shape)
+        if not taint.key.startswith("node.kubernetes.io/")
     }
     return list(taints.values())[-_MAX_TAINTS:]
 
@@ -115,6 +116,10 @@ def smaller_gang(gang: Gang, uids: list[str]) -> Iterator[Lever]:
         yield Lever(pull, gang.terms.minimum - 1)
 
 
+def _requesting(uids: list[str], levels: list[dict[str, int]]) -> Lever:
+    return Lever(lambda draft, level: _request(uids, levels[level - 1], draft), len(levels))
+
+
 def _request(uids: list[str], amounts: dict[str, int], draft: Draft) -> Edit:
     """No pod asks for more than these amounts afterwards."""
 
@@ -136,14 +141,14 @@ def _rounded(resource: str, amount: int) -> int:
 
 
 def _fitting_a_node(misfit: Misfit, uids: list[str]) -> Iterator[Lever]:
-    """For pods that are larger than any node that they may use."""
+    """For pods that are larger than any node."""
     offered = misfit.cluster.nodes.allocatable
-    for row in misfit.nearest()[:1]:
+    parts = np.min([offered.read(name) / amount for name, amount in misfit.requests.items()], axis=0)
+    for row in misfit.nearest(parts == parts.max())[:1] if 0 < parts.max(initial=0) < 1 else ():
         sizes = {name: _rounded(name, int(offered.read(name)[row])) for name in misfit.requests}
-        if (amounts := {n: size for n, size in sizes.items() if size < misfit.requests[n]}) and all(
-            sizes.values()
-        ):
-            yield Lever(partial(lambda amounts, draft, _: _request(uids, amounts, draft), amounts))
+        yield _requesting(
+            uids, [{name: size for name, size in sizes.items() if size < misfit.requests[name]}]
+        )
 
 
 def shrinking(misfit: Misfit, uids: list[str]) -> Iterator[Lever]:
@@ -160,9 +165,7 @@ def shrinking(misfit: Misfit, uids: list[str]) -> Iterator[Lever]:
             levels = [{name: misfit.requests[name] * part // _STEPS for name in short} for part in parts]
         levels = [{n: _rounded(n, each[n]) for n in each} for each in levels if each and all(each.values())]
         if levels:
-            yield Lever(
-                partial(lambda levels, draft, n: _request(uids, levels[n - 1], draft), levels), len(levels)
-            )
+            yield _requesting(uids, levels)
 
 
 def promoting(cluster: Cluster, uids: list[str]) -> Iterator[Lever]:

@@ -47,13 +47,14 @@ class RemedySearch:
             if relaxations:
                 self._keep(relaxed)
             self._pull_each(needed, kinds)
-            if relaxations and not self._found:
+            relaxed |= {lever: lever.levels for lever in kinds[0]}
+            if relaxed != needed and not self._found and not self._keep(relaxed):
                 self._pull_each(relaxed, self._levers_after(relaxed, may_change_pods)[1])
         if gang and gang.is_short and may_change_pods:
             self._pull_each(allowed, [pod_levers.smaller_gang(gang, self._unit)])
 
     def _levers_after(self, setting: Setting, may_change_pods: bool) -> tuple[list[Lever], list[list[Lever]]]:
-        """Return the relaxations, and each kind of lever that makes room, as things stand after a setting."""
+        """Return the relaxations, and each kind of lever that makes room. Uncordoning is the first."""
         simulation, unit, (draft, _) = self._simulation, self._unit, self._draft(setting)
         with simulation.supposing(draft.changes):
             simulation.run()
@@ -118,15 +119,18 @@ class RemedySearch:
     def _try(self, setting: Setting) -> Remedy | None:
         simulation, (draft, remedy) = self._simulation, self._draft(setting)
         wanted, evictions = list(map(draft.uid_of, self._wanted)), len(self._cluster.evictions)
+        others = self._cluster.unbound.keys() - self._cluster.assumed.keys() - set(self._unit)
         with simulation.supposing(draft.changes):
             if not simulation.run(lambda: self._goal(bool(simulation.node_of(uid)) for uid in wanted)):
                 return None
             remedy.evictions = len(self._cluster.evictions) - evictions
+            remedy.others = len(others & self._cluster.assumed.keys())
         return remedy
 
     def _draft(self, setting: Setting) -> tuple[Draft, Remedy]:
         draft = Draft(self._cluster, self._simulation.now)
-        return draft, Remedy([lever.pull(draft, level) for lever, level in setting.items()])
+        in_order = sorted(setting, key=lambda lever: lever.is_last)
+        return draft, Remedy([lever.pull(draft, setting[lever]) for lever in in_order])
 
 
 def _doubling(most: int) -> Iterator[int]:

@@ -21,6 +21,7 @@ class Check(NamedTuple):
     tallies: tuple[Tally, ...] = ()  # With the cure PODS: only a change in one of these cures it.
     reserve: Callable[[int], dict[str, Any]] | None = None  # What the pod takes on a row, for its assumption.
     resource: str = ""  # Set if it asks only whether the node has this much of the resource free.
+    detail: Callable[[int], str] | None = None  # Why it refuses one row, where `reason` leaves that open.
 
 
 def only(reason: str, allowed: Mask, cure: Change = Change.NODES) -> Check:

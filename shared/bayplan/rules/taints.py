@@ -8,35 +8,40 @@ from bayplan.cluster.columns import Floats, Ints, Mask
 from bayplan.cluster.state import Cluster
 from bayplan.model.facts import Pod
 from bayplan.model.shape import Shape, Taint
-from bayplan.rules.base import Check, Preference, Rule, only
+from bayplan.rules.base import Check, Preference, Rule
 
 WEIGHT = 3
+_HARD = ("NoSchedule", "NoExecute")
 
 
 def tolerated(cluster: Cluster, shape: Shape) -> Mask | None:
     """Return the nodes whose hard taints are all tolerated, or None if that is all of them."""
 
     def build() -> Mask | None:
-        counts = _untolerated(cluster, shape, ("NoSchedule", "NoExecute"))
+        counts = _untolerated(cluster, shape, _HARD)
         return None if counts is None else counts == 0
 
     return cluster.memo(("hard taints", shape.tolerations), build)
 
 
-def _untolerated(cluster: Cluster, shape: Shape, effects: tuple[str, ...]) -> Ints | None:
-    def count(taints: tuple[Taint, ...] | None) -> int:
-        return sum(
-            taint.effect in effects and not any(toleration.covers(taint) for toleration in shape.tolerations)
-            for taint in taints or ()
-        )
+def untolerated_of(taints: tuple[Taint, ...], shape: Shape, effects: tuple[str, ...] = _HARD) -> list[Taint]:
+    return [
+        t for t in taints if t.effect in effects and not any(each.covers(t) for each in shape.tolerations)
+    ]
 
-    counts = cluster.nodes.taints.map(count)
+
+def _untolerated(cluster: Cluster, shape: Shape, effects: tuple[str, ...]) -> Ints | None:
+    counts = cluster.nodes.taints.map(lambda taints: len(untolerated_of(taints or (), shape, effects)))
     return counts if counts.any() else None
 
 
 def _checks(cluster: Cluster, shape: Shape) -> Iterator[Check]:
+    def detail(row: int) -> str:
+        taints = cluster.nodes.records[cluster.nodes.names[row]].taints
+        return f"has the taint {', '.join(map(str, untolerated_of(taints, shape)))}"
+
     if (allowed := tolerated(cluster, shape)) is not None:
-        yield only("node(s) had untolerated taint(s)", allowed)
+        yield Check("node(s) had untolerated taint(s)", allowed.__getitem__, detail=detail)
 
 
 def _preferences(cluster: Cluster, _: Pod, shape: Shape) -> Iterator[Preference]:
