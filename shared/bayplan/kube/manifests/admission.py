@@ -93,7 +93,8 @@ def _set_priority(spec: Fields, around: Surroundings) -> None:
         found = classes[name]
     else:
         raise _unknown("priorityClassName", "PriorityClass", name)
-    spec["priority"] = found.value
+    if spec.setdefault("priority", found.value) != found.value:
+        raise FieldError("spec.priority", f"must be left to priorityClassName, which makes it {found.value}")
     if found.never_preempts:
         spec["preemptionPolicy"] = "Never"
 

@@ -13,6 +13,7 @@ from bayplan.kube.manifests.claims import volume_claim
 from bayplan.kube.manifests.draft import Draft, Replica
 from bayplan.kube.manifests.fields import within
 from bayplan.kube.manifests.records import BY_NAME, put, reduce_fields
+from bayplan.kube.manifests.validation import check_keys
 from bayplan.kube.objects import LabelSelector, Object, Part, label_selector
 from bayplan.model.selectors import pack_labels, selects
 from bayplan.model.shape import Taint, Toleration
@@ -138,10 +139,10 @@ def _daemon_set(draft: Draft) -> Iterator[Replica]:
 
 def _spec(draft: Draft, path: str) -> _Spec:
     fields = draft.at(path)
-    with within(path):
-        spec = msgspec.convert(fields, _Spec)
     draft.take_template(f"{path}.template")
-    return spec
+    with within(path):
+        check_keys(fields, _Spec.__struct_encode_fields__)
+        return msgspec.convert(fields, _Spec)
 
 
 def _selecting_spec(draft: Draft) -> _Spec:

@@ -51,6 +51,7 @@ class Document(NamedTuple):
     namespace: str = ""
     name: str = ""
     uid: str = ""
+    name_prefix: str = ""  # Its generateName.
     problem: str = ""
 
     @property
@@ -139,7 +140,7 @@ def _objects(place: str, value: Any, implied: _Head) -> Iterator[Document]:
             yield from _objects(f"{place}, item {number}", item, of_items)
     elif value and (names.name or not kind.endswith("List")):
         yield Document(
-            place, value, version, kind, names.namespace, names.name or names.generate_name, names.uid
+            place, value, version, kind, names.namespace, names.name, names.uid, names.generate_name
         )
 
 

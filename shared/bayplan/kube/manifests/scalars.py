@@ -12,9 +12,10 @@ _TEXT = frozenset(
     {"name", "namespace", "namespaces", "uid", "resourceVersion", "image", "parent", "queue", "version"}
     | {"labels", "annotations", "selector", "nodeSelector", "matchLabels", "values", "taints", "tolerations"}
     | {"requests", "limits", "overhead", "capacity", "allocatable", "allocatedResources", "maximumVolumeSize"}
-    | {"volumeHandle", "volumeID"}
+    | {"volumeHandle", "volumeID", "string"}
 )
 _NAMESAKES = {("devices", "requests"), ("drivers", "allocatable")}  # These hold counts.
+_FREELY_KEYED = ("attributes", "minTaskMember")  # Their keys are the user's words, not fields.
 # YAML 1.1, which is what kubectl reads.
 _BOOLEANS = {
     spelling: value
@@ -53,7 +54,8 @@ def typed(value: Any, field: str = "", is_text: bool = False, depth: int = 0) ->
 
 
 def _holds_text(parent: str, key: str) -> bool:
-    return (key in _TEXT or key.endswith("Name")) and (parent, key) not in _NAMESAKES
+    is_exempt = parent in _FREELY_KEYED or (parent, key) in _NAMESAKES
+    return not is_exempt and (key in _TEXT or key.endswith("Name"))
 
 
 def _resolved(text: str) -> bool | int | str:

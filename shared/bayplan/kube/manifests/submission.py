@@ -95,13 +95,14 @@ def _submit(documents: list[Document], cluster: Cluster, namespace: str, now: fl
 
 
 def _latest(documents: list[Document], namespace: str) -> Iterable[Document]:
-    """An object that appears again replaces itself, unless its name is to be generated."""
-    latest: dict[object, Document] = {}
+    """An object that appears again replaces itself, in its first place."""
+    latest: dict[tuple[str, str], Document] = {}
     for index, document in enumerate(documents):
         if document.kind and document.kind not in CLUSTER_WIDE:
             document = document._replace(namespace=document.namespace or namespace)
-        is_named = document.name and not document.name.endswith("-")
-        latest[(document.group, document.title) if is_named else index] = document
+        if document.name_prefix and not document.name:
+            document = document._replace(name=f"{document.name_prefix}{index}")
+        latest[document.group, document.title] = document
     return latest.values()
 
 

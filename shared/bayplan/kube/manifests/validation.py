@@ -76,17 +76,20 @@ def check_template(template: Fields) -> None:
         check_amounts(spec.get("overhead", {}))
     for path, holder in (("spec", spec), *containers_of(spec)):
         with within(path):
-            _check_spelling(holder, _SPEC_FIELDS if holder is spec else ("resources", "ports"))
+            check_keys(holder, _SPEC_FIELDS if holder is spec else ("resources", "ports"))
             with within("resources"):
                 _check_resources(holder.get("resources", {}))
     reduce_readable_pod(msgspec.json.encode({"metadata": template.get("metadata", {}), "spec": spec}))
 
 
-def _check_spelling(holder: Fields, known: Collection[str]) -> None:
+def check_keys(holder: Fields, known: Collection[str]) -> None:
+    """Refuse a field that is misspelt or wrongly indented, where ignoring it would change the plan."""
     spellings = {name.lower(): name for name in known}
     for key in sorted(holder.keys() - known):
         if key in ("requests", "limits"):
             raise FieldError(key, "belongs under resources")
+        if key in _SPEC_FIELDS:
+            raise FieldError(key, "belongs in the pod's spec")
         if close := get_close_matches(key.lower(), spellings, 1, _LIKENESS):
             raise FieldError(key, f"is not a field; did you mean {spellings[close[0]]}?")
 
