@@ -7,7 +7,7 @@ import yaml
 from bayplan.kube.manifests.submission import read_submission, submit_objects
 from bayplan.model.errors import BayplanError
 from bayplan.rules.spread import default_selector
-from tests.support.manifests import node, pod, priority_class, resource
+from tests.support.manifests import REQUIRED, expression, node, node_affinity, pod, priority_class, resource
 from tests.support.world import NOW, World
 
 RICH = Path(__file__).with_name("rich.yaml").read_bytes()
@@ -164,6 +164,17 @@ def deployment(pod_spec=None, **spec):
         (deployment({"priorityClassName": "x"}), "spec.template.spec.priorityClassName: neither the cluster"),
         (deployment({"runtimeClassName": "x"}), "spec.template.spec.runtimeClassName: neither the cluster"),
         (deployment({"priority": 5}), "spec.template.spec.priority: must be left to priorityClassName"),
+        (
+            deployment({"tolerations": [{"operator": "exists"}]}),
+            "spec.template.spec.tolerations[0].operator: Invalid",
+        ),
+        (
+            deployment({"affinity": node_affinity({"matchExpressions": [expression("k", "in", "v")]})}),
+            f"spec.template.spec.affinity.nodeAffinity.{REQUIRED}.nodeSelectorTerms[0].matchExpressions[0].operator",
+        ),
+        (deployment(metadata={"labels": {"app": "a,b=c"}}), "spec.template.metadata.labels.app: must be"),
+        (deployment() | {"kind": "deployment"}, "kind: must be written like StatefulSet"),
+        (pod("w") | {"kind": "POD"}, "kind: must be written Pod"),
         (deployment(replicas=-1), "spec.replicas: Expected `int` >= 0"),
         (deployment(replicas="3"), "spec.replicas: Expected `int`, got `str`"),
         (deployment(replicas=10**9), "spec.replicas: at most 150,000 pods"),
@@ -185,6 +196,21 @@ def test_a_mistake_names_the_file_the_object_and_the_field(manifest, message):
         )
     assert str(refusal.value).startswith(f"f, line 2: {manifest['kind']} default/w: {message}")
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"# nothing", "no objects in f"),
+        (b"NAME  READY", "f, line 1: this is not a Kubernetes object"),
+        (b"kind: Pod", "apiVersion: is missing"),
+        (b"{apiVersion: v1, kind: Pod}", "metadata.name: is missing"),
+        (b"{apiVersion: v1, kind: Pod, metadata: {name: My_Pod}}", "metadata.name: may have only"),
+    ],
+)
+def test_a_file_needs_objects_with_kinds_and_names(content, message):
+    with pytest.raises(BayplanError, match=message):
+        read_submission([("f", content)], World().cluster, "default", NOW)
 
 
 def spoiled(value):

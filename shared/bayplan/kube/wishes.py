@@ -18,7 +18,7 @@ _MAX_TEXT = 3000  # The most keys of the greatest length fit.
 _MAX_QUOTED = 40
 _NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _WORD = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_LABEL_VALUE = re.compile(_NAME)
+LABEL_VALUE = re.compile(_NAME)
 _LABEL_KEY = re.compile(rf"((?=[^/]{{1,253}}/){_WORD}(\.{_WORD})*/)?{_NAME}")
 
 
@@ -91,6 +91,6 @@ def _size(text: str) -> int:
 
 
 def _node_class(text: str) -> str:
-    if text and not _LABEL_VALUE.fullmatch(text):
+    if text and not LABEL_VALUE.fullmatch(text):
         raise WishError(f"{NODE_CLASS} is {quoted(text)}, which is not a label value")
     return text

@@ -76,7 +76,7 @@ def read_listing(name: str, content: bytes) -> Listing:
 
 def _reduce(kind: Kind, document: Document) -> Reduced:
     """Most objects are as the API server had them, and need no parsing here."""
-    if document.uid and bool(document.namespace) != (kind.name in CLUSTER_WIDE):
+    if document.uid and document.name and bool(document.namespace) != (kind.name in CLUSTER_WIDE):
         with suppress(ValueError):
             return (reduce_readable_pod if kind is PODS else kind.reducer)(document.json())
     return reduce_fields(kind, completed(document, "default"))

@@ -1,5 +1,6 @@
 """Objects from a file, completed as the API server would and put through the ingester's reducers."""
 
+import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -23,6 +24,9 @@ CLUSTER_WIDE = frozenset(
 )
 BY_NAME = {(kind.group, kind.name): kind for kind in KINDS}
 
+_SPELLINGS = {(group, name.lower()): name for group, name in BY_NAME}
+_KIND = re.compile("[A-Z][A-Za-z0-9]*")
+_NAME = re.compile("[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
 # The fields whose quantities a reducer would refuse without saying where they are.
 _AMOUNTS = {
     "Node": ("status", "allocatable"),
@@ -38,6 +42,10 @@ def kind_of(document: Document) -> Kind | None:
         raise ValueError(document.problem)
     if not (document.kind and document.api_version):
         raise FieldError("apiVersion" if document.kind else "kind", "is missing")
+    if not _KIND.fullmatch(document.kind):
+        raise FieldError("kind", "must be written like StatefulSet")
+    if (spelling := _SPELLINGS.get((document.group, document.kind.lower()), document.kind)) != document.kind:
+        raise FieldError("kind", f"must be written {spelling}")
     if kind := BY_NAME.get((document.group, document.kind)):
         require_version(document, f"{kind.group}/{kind.version}".lstrip("/"))
     return kind
@@ -57,6 +65,8 @@ def completed(document: Document, namespace: str) -> Fields:
     fields = document.fields()
     if not document.name:
         raise FieldError("metadata.name", "is missing")
+    if not _NAME.fullmatch(document.name):
+        raise FieldError("metadata.name", "may have only small letters, digits, - and .")
     msgspec.convert(fields, Object)
     metadata = fields["metadata"]
     metadata["name"] = document.name

@@ -20,6 +20,7 @@ from bayplan.kube.manifests.notes import some
 from bayplan.kube.manifests.records import CLUSTER_WIDE, completed, kind_of, plain_namespace, require_version
 from bayplan.kube.manifests.surroundings import Surroundings
 from bayplan.model.changes import Changes
+from bayplan.model.errors import BayplanError
 from bayplan.model.groups import BY_OWNER, gang_key
 from bayplan.model.storage import StorageClass
 
@@ -52,6 +53,8 @@ def read_submission(
     files: list[tuple[str, bytes]], cluster: Cluster, namespace: str, now: float
 ) -> Submission:
     documents = [each for name, content in files for each in read_documents(name, content)]
+    if not documents:
+        raise BayplanError(f"no objects in {', '.join(name for name, _ in files)}")
     return _submit(documents, cluster, namespace, now)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from difflib import get_close_matches
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -10,6 +10,7 @@ from msgspec import Meta
 from bayplan.kube.manifests.fields import FieldError, Fields, within
 from bayplan.kube.manifests.records import check_amounts, reduce_readable_pod
 from bayplan.kube.objects import Part
+from bayplan.kube.wishes import LABEL_VALUE
 
 _SPEC_FIELDS = (
     *("containers", "initContainers", "resources", "nodeSelector", "affinity", "tolerations", "volumes"),
@@ -45,13 +46,23 @@ class _DeviceClaim(Part):
     resource_claim_template_name: str = ""
 
 
+class _Toleration(Part):
+    operator: Literal["", "Equal", "Exists"] = ""
+    effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
+
+
+class _Expression(Part):
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
+
+
 class _Spec(Part):
-    """What admission reads and the reducer does not."""
+    """What the reducer does not read, or takes on trust."""
 
     containers: Annotated[list[_Container], Meta(min_length=1)]
     init_containers: list[_Container] = []
     volumes: list[_Volume] = []
     resource_claims: list[_DeviceClaim] = []
+    tolerations: list[_Toleration] = []
     overhead: dict[str, str] = {}
     host_network: bool = False
     priority_class_name: str = ""
@@ -80,6 +91,23 @@ def check_template(template: Fields) -> None:
             with within("resources"):
                 _check_resources(holder.get("resources", {}))
     reduce_readable_pod(msgspec.json.encode({"metadata": template.get("metadata", {}), "spec": spec}))
+    for field in ("affinity", "topologySpreadConstraints"):
+        _check_operators(f"spec.{field}", spec.get(field))
+    for key, value in template.get("metadata", {}).get("labels", {}).items():
+        if value and not LABEL_VALUE.fullmatch(value):
+            raise FieldError(f"metadata.labels.{key}", "must be at most 63 letters, digits, -, _ and .")
+
+
+def _check_operators(path: str, value: object) -> None:
+    if isinstance(value, list):
+        for index, each in enumerate(value):
+            _check_operators(f"{path}[{index}]", each)
+    elif isinstance(value, dict) and "operator" in value and not path.endswith("matchLabels"):
+        with within(path):
+            msgspec.convert(value, _Expression)
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            _check_operators(f"{path}.{key}", each)
 
 
 def check_keys(holder: Fields, known: Collection[str]) -> None:

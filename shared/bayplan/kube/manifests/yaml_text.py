@@ -21,6 +21,8 @@ def parse_yaml(text: str) -> Iterator[tuple[int, Any]]:
     except yaml.MarkedYAMLError as error:
         mark, start = error.problem_mark, error.context_mark
         context = f" ({error.context} from line {start.line + 1})" if start else ""
+        if "cannot start any token" in str(error.problem):
+            context = ", such as a tab, ` or @"
         raise ValueError(f"line {mark.line + 1 if mark else 1}: {error.problem}{context}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
