@@ -60,7 +60,8 @@ class Document(NamedTuple):
 
     @property
     def title(self) -> str:
-        return f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name)))}".strip()
+        key = f"{self.namespace}/{self.name}" if self.namespace and self.name else self.name
+        return f"{self.kind} {key}".strip()
 
     def json(self) -> RawJson:
         return self.content if isinstance(self.content, Raw) else msgspec.json.encode(self.content)
