@@ -67,7 +67,8 @@ def test_a_plan_comes_true(seed):
     world, rng = busy_world(seed, workers=1)
     before, running = ledgers(world.cluster), set(world.on_nodes())
     pods = random_workload(rng, "new", (0, 10, 20))
-    submission = submit_objects(pods, world.cluster, "default", world.now)
+    classless = [each | {"spec": each["spec"] | {"priority": None}} for each in pods]
+    submission = submit_objects(classless, world.cluster, "default", world.now)
     for pod in submission.changes.pods.values():  # No class is needed in this world.
         pod.priority, pod.created = pods[0]["spec"].get("priority", 0), world.now
     question = Question(submission.changes, {"new": list(submission.changes.pods)})
