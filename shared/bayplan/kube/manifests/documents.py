@@ -51,6 +51,7 @@ class Document(NamedTuple):
     namespace: str = ""
     name: str = ""
     uid: str = ""
+    name_prefix: str = ""  # Its generateName.
     problem: str = ""
 
     @property
@@ -59,7 +60,8 @@ class Document(NamedTuple):
 
     @property
     def title(self) -> str:
-        return f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name)))}".strip()
+        key = f"{self.namespace}/{self.name}" if self.namespace and self.name else self.name
+        return f"{self.kind} {key}".strip()
 
     def json(self) -> RawJson:
         return self.content if isinstance(self.content, Raw) else msgspec.json.encode(self.content)
@@ -139,7 +141,7 @@ def _objects(place: str, value: Any, implied: _Head) -> Iterator[Document]:
             yield from _objects(f"{place}, item {number}", item, of_items)
     elif value and (names.name or not kind.endswith("List")):
         yield Document(
-            place, value, version, kind, names.namespace, names.name or names.generate_name, names.uid
+            place, value, version, kind, names.namespace, names.name, names.uid, names.generate_name
         )
 
 

@@ -20,6 +20,7 @@ from bayplan.kube.manifests.notes import some
 from bayplan.kube.manifests.records import CLUSTER_WIDE, completed, kind_of, plain_namespace, require_version
 from bayplan.kube.manifests.surroundings import Surroundings
 from bayplan.model.changes import Changes
+from bayplan.model.errors import BayplanError
 from bayplan.model.groups import BY_OWNER, gang_key
 from bayplan.model.storage import StorageClass
 
@@ -52,6 +53,8 @@ def read_submission(
     files: list[tuple[str, bytes]], cluster: Cluster, namespace: str, now: float
 ) -> Submission:
     documents = [each for name, content in files for each in read_documents(name, content)]
+    if not documents:
+        raise BayplanError(f"no objects in {', '.join(name for name, _ in files)}")
     return _submit(documents, cluster, namespace, now)
 
 
@@ -95,13 +98,14 @@ def _submit(documents: list[Document], cluster: Cluster, namespace: str, now: fl
 
 
 def _latest(documents: list[Document], namespace: str) -> Iterable[Document]:
-    """An object that appears again replaces itself, unless its name is to be generated."""
-    latest: dict[object, Document] = {}
+    """An object that appears again replaces itself, in its first place."""
+    latest: dict[tuple[str, str], Document] = {}
     for index, document in enumerate(documents):
         if document.kind and document.kind not in CLUSTER_WIDE:
             document = document._replace(namespace=document.namespace or namespace)
-        is_named = document.name and not document.name.endswith("-")
-        latest[(document.group, document.title) if is_named else index] = document
+        if document.name_prefix and not document.name:
+            document = document._replace(name=f"{document.name_prefix}{index}")
+        latest[document.group, document.title] = document
     return latest.values()
 
 
