@@ -29,7 +29,10 @@ def objects(nodes: int, pods: int, waiting: int, seed: int) -> Iterator[Manifest
     names, made = list(free), 0
     while made < pods:
         app, kind, (cpu, memory) = f"app{made}", rng.choice(_KINDS), rng.choice(_SIZES)
-        namespace, priority = f"team{rng.randrange(200)}", rng.choice((0, 0, 0, 100, 1000))
+        namespace, priority = (
+            rng.choice(["default", *(f"team{rng.randrange(200)}",) * 3]),
+            rng.choice((0, 0, 0, 100, 1000)),
+        )
         for index in range(min(int(rng.paretovariate(1.1) * 5), 2000, pods - made)):
             while free[name := rng.choice(names)] < parse_milli(cpu):
                 pass

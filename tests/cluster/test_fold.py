@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+from bayplan.cluster import state
 from bayplan.cluster.columns import ALL
 from bayplan.cluster.state import Cluster
 from bayplan.ingester.ledger import Ledger
@@ -12,8 +13,10 @@ from bayplan.model.changes import Changes
 from bayplan.model.decisions import Assumption, Eviction, Hold
 from bayplan.planning.fit import Fits
 from bayplan.planning.preemption import Preemptor
+from bayplan.planning.queue_views import view_queues
 from bayplan.store.writer import encode
 from tests.cluster.random_objects import NAMESPACES, NODES, PODS, random_object, random_pod
+from tests.support.queues import queue
 from tests.support.world import NOW, World, kind_of, through_json
 
 
@@ -129,3 +132,20 @@ def test_no_pod_that_fits_is_left_waiting(seed):
         cluster = world.settle().cluster
         waiting = [uid for uid in cluster.pods if cluster.plannable(uid) and uid not in cluster.holds]
         assert not [uid for uid in waiting if world.fits.of(cluster.pods[uid]).allows(ALL).any()]
+
+
+@pytest.mark.parametrize("is_brief", [False, True])
+@pytest.mark.parametrize("seed", range(15))
+def test_a_crowd_counts_like_its_pods_one_by_one(seed, is_brief, monkeypatch):
+    rng = random.Random(seed)
+    world = World(*NAMESPACES, *(random_object(rng) for _ in range(40)), queue("default", limit={"cpu": 99}))
+    for _ in range(40):
+        step(world, rng)
+    monkeypatch.setattr(state, "MIN_CROWD", 1)
+    crowded = Cluster(is_brief=is_brief)
+    crowded.apply(through_json(final_records(world.log)))
+    assert (answers(Fits(crowded)), ledgers(crowded)) == (answers(world.fits), ledgers(world.cluster))
+    assert view_queues(crowded) == view_queues(world.cluster)
+    crowded.apply(Changes(pods=dict.fromkeys(crowded.pods), holds=dict.fromkeys(crowded.holds)))
+    assert not crowded.levels
+    assert not any(column.any() for column in crowded.usage.requested.values())

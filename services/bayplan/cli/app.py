@@ -116,6 +116,7 @@ for _name, _help in {
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads that Bayplan never uses.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="bayplan")
     except BayplanError as error:

@@ -10,7 +10,7 @@ from bayplan.insight.lookup import explain_named, parse_subject
 from bayplan.model.reports import history_keys
 from bayplan.runtime.patience import patience
 
-_SECONDS = 1.0  # For looking ahead, and for remedies.
+_SECONDS = 0.7  # For looking ahead, and for remedies.
 
 
 def show_explanation(source: Source, subject: str, namespace: str, as_json: bool) -> None:

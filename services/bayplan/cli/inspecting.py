@@ -36,12 +36,12 @@ def _command(failure: int = 1) -> Callable[[Callable[P, bool | None]], None]:
         def command(*args: P.args, **kwargs: P.kwargs) -> None:
             try:
                 code = 1 if answer(*args, **kwargs) is False else 0
+                sys.stdout.flush()
             except BayplanError as error:
                 from bayplan.cli.output import print_error
 
                 print_error(error)
                 code = failure
-            sys.stdout.flush()
             os._exit(code)  # Freeing a large cluster object by object takes a good part of a second.
 
         app.command()(command)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from functools import partial
 
 from msgspec.structs import asdict, replace
 from redis.asyncio import Redis
@@ -32,7 +33,7 @@ async def _serve(service: Service) -> None:
     report = ShadowReport(int(time.time()), _policy(service))
     async with connect(service.options.redis_url) as redis:
         try:
-            await race(service.persist(lambda: _follow(service, redis, report)))
+            await race(service.persist(partial(_follow, service, redis, report)))
         finally:
             log.info("in all", extra={"compared": report.compared, "disagreements": report.disagreements})
 

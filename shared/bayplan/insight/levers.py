@@ -141,7 +141,7 @@ def freeing(fits: Fits, misfit: Misfit, now: float) -> Iterator[Lever]:
     def pull(uids: list[str], node: str, draft: Draft, _: int) -> Edit:
         names = sorted(draft.pod(uid).full_name for uid in uids)
         draft.changes.pods |= dict.fromkeys(uids)
-        return Edit("free", f"let {listed(names)} on {node} end, or remove them", node, pods=names)
+        return Edit("free", f"remove {listed(names)} from {node}", node, pods=names)
 
     for row in misfit.nearest(misfit.fit.local.possible)[:_FEW] if misfit.fit.local else ():
         residents = [u for u in cluster.usage.residents[row] if u in cluster.pods and cluster.pods[u].node]

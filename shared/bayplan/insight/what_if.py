@@ -83,7 +83,7 @@ def forecast(
         fits = simulation.run(_all_placed(simulation, uids))
         plans = [_plan_of(simulation, name, each) for name, each in workloads.items()]
         answer = Forecast(fits and not lost, plans, _victims(simulation, evicted, uids), lost)
-        _add_remedies(simulation, plans, list(workloads.values()), patience(1))
+        _add_remedies(simulation, plans, list(workloads.values()), patience(0.7))
         if question.copy:
             simulation.is_late = patience(20)
             answer.copies = _count_copies(simulation, question.copy) if fits else Copies(0, is_exact=True)

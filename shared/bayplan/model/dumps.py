@@ -1,5 +1,7 @@
 """Dumps: the whole state as one JSON document, which every later release must open."""
 
+import json
+
 import msgspec
 from msgspec import Struct
 
@@ -22,18 +24,20 @@ class Dump(_Header):
     installation: Installation | None = None
     history: dict[str, Outcome] = {}
 
+    def __repr__(self) -> str:
+        # `asyncio.run` formats its result on the way out, which would take seconds.
+        return f"<dump of {len(self.state)} records>"
 
-def read_dump(name: str, content: bytes | str) -> Dump | None:
+
+def read_dump(name: str, content: bytes) -> Dump | None:
     """Return None if it is some other kind of file."""
+    encoding = json.detect_encoding(content)
+    if '"bayplan_dump"' not in content[:256].decode(encoding, errors="ignore"):
+        return None
     try:
-        version = msgspec.json.decode(content, type=_Header).bayplan_dump
+        text = content.decode(encoding)
+        if (version := msgspec.json.decode(text, type=_Header).bayplan_dump) != VERSION:
+            raise BayplanError(f"the dump {name} has format {version}; it needs a later release of Bayplan")
+        return msgspec.json.decode(text, type=Dump)
     except (ValueError, RecursionError) as error:
-        if "bayplan_dump" not in str(content[:64]):
-            return None
-        raise BayplanError(f"the dump {name} is damaged: {error}") from None
-    if version != VERSION:
-        raise BayplanError(f"the dump {name} has format {version}; it needs a later release of Bayplan")
-    try:
-        return msgspec.json.decode(content, type=Dump)
-    except ValueError as error:
         raise BayplanError(f"the dump {name} is damaged: {error}") from None

@@ -83,11 +83,20 @@ def _backlogs(cluster: Cluster) -> dict[str, Counter[str]]:
 def _charged_now(cluster: Cluster) -> dict[str, Account]:
     """Without a Queue object the state charges nobody."""
     accounts = {DEFAULT_QUEUE: Account(DEFAULT_QUEUE, Queue())}
-    for uid in {*cluster.pods, *cluster.holds}:
+    name_of, decided = cluster.queues.name_of, {*cluster.assumed, *cluster.holds, *cluster.evictions}
+    counts = Counter(
+        (name_of(pod), pod.shape, not pod.deleted)
+        for uid, pod in cluster.pods.items()
+        if pod.node and uid not in decided and cluster.is_ours(pod)
+    )
+    charges = [(name, cluster.shapes[shape], count, stays) for (name, shape, stays), count in counts.items()]
+    for uid in decided:
         if (seat := cluster.seat(uid)) and cluster.is_ours(pod := cluster.occupant(uid)):
-            if (name := cluster.queues.name_of(pod)) not in accounts:
-                accounts[name] = Account(name, Queue())
-            accounts[name].charge(seat.shape.requests, 1, stays=seat.stays)
+            charges.append((name_of(pod), seat.shape, 1, seat.stays))
+    for name, shape, count, stays in charges:
+        if name not in accounts:
+            accounts[name] = Account(name, Queue())
+        accounts[name].charge(shape.requests, count, stays)
     return accounts
 
 

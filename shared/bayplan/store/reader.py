@@ -1,8 +1,9 @@
 """Reading the state: a consistent snapshot, then every later entry exactly once and in order."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import asynccontextmanager
-from typing import Any
+from functools import cache
+from typing import Any, get_args
 
 import msgspec
 from redis.asyncio import Redis
@@ -13,11 +14,17 @@ from bayplan.store import keys
 from bayplan.store.epochs import StartOverError, current_position, end_epoch
 
 _ENTRIES_PER_READ = 64
-_RECORDS_PER_SCAN = 2000
+_RECORDS_PER_SCAN = 4000
 
 _decode = msgspec.json.Decoder(Changes).decode
 
 StreamEntries = list[tuple[bytes, dict[bytes, bytes]]]
+
+
+@cache
+def _page_decoder(table: str) -> msgspec.json.Decoder[list[object]]:
+    record: Any = get_args(Changes.__annotations__[table])[1]
+    return msgspec.json.Decoder(list[record])
 
 
 class LogReader:
@@ -40,15 +47,11 @@ class LogReader:
         that were written meanwhile mends the tear.
         """
         state, meanwhile = Changes(), Changes()
-        page: Any
         for name in tables:
             cursor = -1
             while cursor:
-                cursor, page = await self._redis.hscan(
-                    keys.table(name), max(cursor, 0), count=_RECORDS_PER_SCAN
-                )
-                records = {key.decode(): msgspec.Raw(value) for key, value in page.items()}
-                state.merge(_decode(msgspec.json.encode({name: records})))
+                cursor, page = await self._scan(name, max(cursor, 0))
+                state.table(name).update(page)
                 if cursor:
                     await self.catch_up(meanwhile)  # Now, before the log is trimmed past us.
         await self.catch_up(meanwhile)
@@ -102,6 +105,14 @@ class LogReader:
         while not self.caught_up:
             for changes in await self.read():
                 into.merge(changes)
+
+    async def _scan(self, table: str, cursor: int) -> tuple[int, Iterator[tuple[str, object]]]:
+        page: Any
+        cursor, page = await self._redis.hscan(keys.table(table), cursor, count=_RECORDS_PER_SCAN)
+        records = _page_decoder(table).decode(b"[%b]" % b",".join(page.values()))
+        if len(records) != len(page):
+            raise msgspec.DecodeError(f"a value of {table} is not one record")
+        return cursor, zip(map(bytes.decode, page), records, strict=True)
 
     async def _check_epoch(self) -> None:
         if (await current_position(self._redis)).epoch != self.epoch:
