@@ -108,3 +108,8 @@ spec:
           resources:
             requests: {cpu: 100m, memory: 256Mi}
             limits: {memory: 2Gi}
+          volumeMounts:
+            - {name: scratch, mountPath: /tmp} # Its processes share their metrics through files.
+      volumes:
+        - name: scratch
+          emptyDir: {medium: Memory, sizeLimit: 64Mi}

@@ -68,6 +68,8 @@ class Namespace:
         volumes = {volume["name"]: volume for volume in pod.get("volumes", ())}
         places = {}
         for mount in spec.get("volumeMounts", ()):
+            if "emptyDir" in volumes[mount["name"]]:
+                continue
             assert "subPath" not in mount
             name = volumes[mount["name"]]["configMap"]["name"]
             directory = places[mount["mountPath"]] = self._directory / name

@@ -1,6 +1,7 @@
 """What an operator sees and does while Bayplan runs."""
 
 import json
+import re
 import signal
 import socket
 import urllib.error
@@ -88,7 +89,7 @@ def test_the_config_is_reloaded_and_a_bad_edit_is_ignored(api, bayplan):
     assert api.node_of("second") == "only"
 
 
-def test_the_audit_repairs_drift(api, bayplan):
+def test_the_audit_repairs_drift(api, bayplan, port):
     bayplan.configure(auditSeconds=1)
     api.create(node("a"), node("b"), pod("p", nodeName="a"))
     bayplan.start_each(workers=1)
@@ -97,15 +98,40 @@ def test_the_audit_repairs_drift(api, bayplan):
     bayplan.redis.hdel("bayplan:nodes", "a")
     bayplan.redis.hset("bayplan:nodes", mapping={"b": '{"cordoned":true}', "ghost": "{}"})
     bayplan.redis.hset("bayplan:shapes", shape, '{"requests":{},"scored":[0,0]}')
-    bayplan.start("jobs").until_logged('"records":4')
+    bayplan.start("jobs", f"--listen=127.0.0.1:{port}").until_logged('"records":4')
+    assert re.search("^bayplan_drifted_records_total [1-9]", fetch(port, "/metrics")[1], re.MULTILINE)
     eventually(lambda: {name: bayplan.table(name) for name in truth} == truth)
     eventually(lambda: json.loads(bayplan.redis.get("bayplan:audit") or "{}").get("drifted") == 0)
+
+
+def test_a_lane_outlives_its_worker_its_replica_and_redis(bayplan):
+    def until_worked_by(replica):
+        def holder():
+            return bayplan.redis.get("bayplan:lane:audit") or ""
+
+        eventually(lambda: f"-{replica.pid}-" in holder())
+        bayplan.redis.pexpire("bayplan:lane:audit:recent:audit", 1)
+        eventually(lambda: (bayplan.redis.get("bayplan:lane:audit:recent:audit") or "none") == holder())
+
+    bayplan.configure(auditSeconds=1)
+    first = bayplan.start("jobs")
+    until_worked_by(first)
+    bayplan.redis.flushall()
+    for lane in psutil.Process(first.pid).children():
+        lane.kill()
+    until_worked_by(first)
+
+    second = bayplan.start("jobs")
+    lanes = psutil.Process(first.pid).children()
+    first.kill()
+    until_worked_by(second)
+    assert not any(map(is_running, lanes))
 
 
 def test_jobs_run_only_functions_of_their_table(bayplan, scratch):
     jobs = bayplan.start("jobs")
     with Redis.from_url(bayplan.redis_url) as redis:
-        job = Queue("bayplan", connection=redis, serializer=JSONSerializer).enqueue(
+        job = Queue("bayplan-audit", connection=redis, serializer=JSONSerializer).enqueue(
             "os.mkdir", str(scratch / "made")
         )
         eventually(lambda: job.get_status() == "failed")
@@ -129,8 +155,8 @@ def test_run_restarts_children_and_leaves_none_behind(api, bayplan, scratch, por
     eventually(lambda: "bayplan_bound_pods_total 1.0" in fetch(port, "/metrics")[1])
     eventually(lambda: bayplan.command("status", **own_redis).returncode == 0)
 
+    assert len(supervisor.children()) == len(first) == 7  # Redis, five services and the endpoints.
     children = supervisor.children(recursive=True)
-    assert len(children) == len(first) == 7  # Redis, five services and the endpoints.
     running.signal(ending)
     eventually(lambda: not running.alive and not any(map(is_running, children)))
     assert ending == signal.SIGKILL or (running.stop() == 0 and not list(scratch.glob("bayplan-*")))

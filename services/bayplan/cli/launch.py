@@ -1,9 +1,12 @@
 """Starting a service: first the checks that turn a bad set-up into one clear line, then its loop."""
 
 import asyncio
+import os
 import threading
 from collections.abc import Sequence
+from contextlib import ExitStack
 from importlib import import_module
+from tempfile import TemporaryDirectory
 
 from bayplan.model.config import Config
 from bayplan.model.errors import BayplanError
@@ -38,9 +41,14 @@ def serve(name: str, options: Options, config: ConfigFile, health: Health) -> No
 def run_one(name: str, options: Options) -> None:
     start_logging(name)
     config, health = ConfigFile(options.config), Health()
-    asyncio.run(check_set_up([name], options, config.current()))
-    if options.listen:
-        from bayplan.runtime.endpoints import open_endpoints
+    with ExitStack() as cleanup:
+        if options.listen and name == "jobs":  # Its lanes are processes, which share metrics through files.
+            scratch = cleanup.enter_context(TemporaryDirectory(prefix="bayplan-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = scratch
+        asyncio.run(check_set_up([name], options, config.current()))
+        if options.listen:
+            from bayplan.runtime.endpoints import open_endpoints
 
-        threading.Thread(target=open_endpoints(options.listen, [health]).serve_forever, daemon=True).start()
-    serve(name, options, config, health)
+            endpoints = open_endpoints(options.listen, [health])
+            threading.Thread(target=endpoints.serve_forever, daemon=True).start()
+        serve(name, options, config, health)

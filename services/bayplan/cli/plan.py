@@ -4,14 +4,13 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from bayplan.kube.manifests.submission import read_submission
-
 from bayplan.cli.explain import wrapped
 from bayplan.cli.output import Table, print_json, print_notes, print_text
 from bayplan.cli.snapshot import take_snapshot
 from bayplan.cli.source import Source, read_file
 from bayplan.insight.answers import counted, listed
 from bayplan.insight.what_if import Forecast, Question, Shortage, forecast
+from bayplan.kube.manifests.submission import read_submission
 from bayplan.model.errors import BayplanError
 from bayplan.model.queues import shown_amount
 from bayplan.runtime.patience import patience

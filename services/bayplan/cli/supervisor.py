@@ -6,74 +6,33 @@ Children are forked, so that libraries are imported once and their memory is sha
 import asyncio
 import gc
 import logging
-import multiprocessing
 import os
-import signal
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from multiprocessing.process import BaseProcess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from setproctitle import setproctitle
-
 from bayplan.cli.launch import check_set_up, serve
 from bayplan.cli.local_redis import announced
+from bayplan.runtime.children import Child, collect_stop_signals
 from bayplan.runtime.config_file import ConfigFile
 from bayplan.runtime.health import Health
 from bayplan.runtime.logs import start_logging
 from bayplan.runtime.options import Options
-from bayplan.runtime.processes import die_with_parent
 from bayplan.sandbox.redis_server import RedisServer
 
 log = logging.getLogger(__name__)
 
-_STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 _STOP_SECONDS = 15.0
-_RESTART_SECONDS = 1.0
-
-
-@dataclass
-class _Child:
-    name: str
-    main: Callable[[], None]
-    process: BaseProcess | None = None
-    started: float = 0.0
-
-    def start(self) -> None:
-        self.process = multiprocessing.get_context("fork").Process(target=self._enter, args=(os.getpid(),))
-        self.process.start()
-        self.started = time.monotonic()
-
-    def restart_if_dead(self) -> None:
-        if (
-            self.process
-            and not self.process.is_alive()
-            and time.monotonic() > self.started + _RESTART_SECONDS
-        ):
-            log.warning("restarting a service", extra={"child": self.name, "exit": self.process.exitcode})
-            self.start()
-
-    def _enter(self, parent: int) -> None:
-        die_with_parent(parent)
-        os.setsid()  # Ctrl-C then reaches only the supervisor, which stops its children in order.
-        for stop in _STOP_SIGNALS:
-            signal.signal(stop, signal.SIG_DFL)
-        setproctitle(f"bayplan {self.name}")
-        start_logging(self.name)
-        self.main()
 
 
 def run_all(options: Options, workers: int, *, is_shadow: bool) -> None:
     gc.disable()  # Imports make many objects and no garbage.
     start_logging("run")
-    stopping: list[int] = []
-    for stop in _STOP_SIGNALS:
-        signal.signal(stop, lambda number, _: stopping.append(number))
+    stopping = collect_stop_signals()
     config = ConfigFile(options.config)
     with ExitStack() as cleanup:
         scratch = Path(cleanup.enter_context(TemporaryDirectory(prefix="bayplan-")))
@@ -100,20 +59,20 @@ def run_all(options: Options, workers: int, *, is_shadow: bool) -> None:
                 child.restart_if_dead()
 
 
-def _children(services: list[str], options: Options, config: ConfigFile) -> list[_Child]:
+def _children(services: list[str], options: Options, config: ConfigFile) -> list[Child]:
     healths = [Health() for _ in services]
     children = [
-        _Child(name, partial(serve, name, options, config, health))
+        Child(name, partial(serve, name, options, config, health))
         for name, health in zip(services, healths, strict=True)
     ]
     if options.listen:
         from bayplan.runtime.endpoints import open_endpoints
 
-        children.append(_Child("endpoints", open_endpoints(options.listen, healths).serve_forever))
+        children.append(Child("endpoints", open_endpoints(options.listen, healths).serve_forever))
     return children
 
 
-def _start(children: list[_Child]) -> None:
+def _start(children: list[Child]) -> None:
     for child in children:  # The ingester is first, and lists while the rest is imported.
         if child.name not in ("jobs", "endpoints"):
             import_module(f"bayplan.{child.name}.service")
@@ -122,7 +81,7 @@ def _start(children: list[_Child]) -> None:
         child.start()
 
 
-def _stop(children: list[_Child]) -> None:
+def _stop(children: list[Child]) -> None:
     """The ingester goes last, since the binder learns from it that its last binds have landed."""
     deadline = time.monotonic() + _STOP_SECONDS
     for last in (False, True):

@@ -15,6 +15,7 @@ from bayplan.model.changes import Changes
 from bayplan.model.reports import AuditReport
 from bayplan.runtime import metrics
 from bayplan.runtime.options import Options
+from bayplan.runtime.service import Service
 from bayplan.store import keys
 from bayplan.store.connection import connect
 from bayplan.store.epochs import request_relist
@@ -26,9 +27,9 @@ _SETTLE_SECONDS = 2.0
 _EXAMPLES = 10
 
 
-def audit(options: Options) -> None:
+def audit(service: Service) -> None:
     allow_deep_objects()
-    asyncio.run(_audit(options))
+    asyncio.run(_audit(service.options))
 
 
 async def _audit(options: Options) -> None:

@@ -1,36 +1,24 @@
-"""The jobs that may run. RQ would import and call any name it finds in Redis; here only these exist."""
+"""The lanes and their jobs. A lane is one RQ queue and one process, so lanes never delay each other."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
-
-from rq.job import Job
+from typing import NamedTuple
 
 from bayplan.jobs.audit import audit
-from bayplan.model.errors import BayplanError
-from bayplan.runtime.options import Options
-
-QUEUE = "bayplan"
-JOBS: dict[str, Callable[..., None]] = {"audit": audit}
+from bayplan.model.config import Config
+from bayplan.runtime.service import Service
 
 
-def job_class(options: Options) -> type[Job]:
-    """Jobs get this process's options, so that no credential travels through Redis."""
+class Chore(NamedTuple):
+    """A periodic job. It may be cut short or run twice at once, so its intent lives in the API server."""
 
-    class KnownJob(Job):
-        @property
-        def func(self) -> Callable[..., None]:
-            if self.instance is not None or self.func_name not in JOBS:
-                raise BayplanError(f"{self.func_name!r} is not one of Bayplan's jobs")
-            return partial(JOBS[self.func_name], options)
+    run: Callable[[Service], None]  # With this process's options, so that no credential is ever queued.
+    rest_seconds: float  # From the end of one run until the next is enqueued.
+    timeout_seconds: int = 900
+    rests_first: bool = False
 
-        @property
-        def success_callback(self) -> None:
-            return None
 
-        failure_callback = stopped_callback = success_callback
+Lane = dict[str, Chore]
 
-        def send_webhooks(self, *_: Any, **__: Any) -> None:
-            """Addresses stored in a job are never called."""
 
-    return KnownJob
+def lanes(config: Config) -> dict[str, Lane]:
+    return {"audit": {"audit": Chore(audit, config.audit_seconds, rests_first=True)}}

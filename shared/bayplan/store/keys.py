@@ -12,11 +12,18 @@ OVERVIEW = "bayplan:overview"
 HISTORY = "bayplan:history"
 OLDER_HISTORY = "bayplan:history:older"
 SHADOW = "bayplan:shadow"
-AUDIT_DONE = "bayplan:audit:recent"
 
 
 def table(name: str) -> str:
     return f"bayplan:{name}"
+
+
+def lane(name: str) -> str:
+    return f"bayplan:lane:{name}"
+
+
+def recent_job(lane_name: str, job: str) -> str:
+    return f"{lane(lane_name)}:recent:{job}"
 
 
 def leader(role: str) -> str:

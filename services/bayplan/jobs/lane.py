@@ -1,0 +1,140 @@
+"""One lane's process: an RQ worker that enqueues the lane's jobs as they fall due.
+
+Of all replicas, only the one that holds the lane's key works. It enqueues only while it is idle and the
+queue is empty, so jobs never pile up, and no mark of a running job is left for a crash to strand.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from redis import Redis
+from redis.exceptions import RedisError
+from rq import Queue, SimpleWorker
+from rq.exceptions import DeserializationError
+from rq.job import Job
+from rq.serializers import JSONSerializer
+
+from bayplan.jobs.table import Lane, lanes
+from bayplan.model.errors import BayplanError
+from bayplan.runtime.service import OUTAGES, Service
+from bayplan.store import keys
+from bayplan.store.connection import OPTIONS
+
+log = logging.getLogger(__name__)
+
+_TURN_SECONDS = 5
+_KEEP_FAILURE_SECONDS = 600
+
+
+def run_lane(service: Service, name: str, started: float) -> None:
+    threading.Thread(target=_keep_turn, args=(service, name), daemon=True).start()
+    while True:
+        # A connection of its own, because RQ lengthens its timeout.
+        with Redis.from_url(service.options.redis_url, **OPTIONS) as redis:
+            try:
+                _Worker(service, name, started, redis).work(logging_level="WARNING")
+            except RedisError as error:
+                log.warning("starting over", extra={"cause": f"Redis: {error}"})
+        time.sleep(1)
+
+
+def _take_turn(redis: Redis, name: str, identity: str) -> bool:
+    """The identity is the replica's, so a restarted lane carries on at once."""
+    holder = redis.set(keys.lane(name), identity, nx=True, get=True, ex=_TURN_SECONDS)
+    return holder is None or (
+        holder == identity.encode() and bool(redis.expire(keys.lane(name), _TURN_SECONDS))
+    )
+
+
+def _keep_turn(service: Service, name: str) -> None:
+    """A long job must not lose the lane."""
+    redis = Redis.from_url(service.options.redis_url, **OPTIONS)
+    while True:
+        with suppress(RedisError):  # The worker reports it.
+            _take_turn(redis, name, service.identity)
+        time.sleep(1)
+
+
+def _chores(service: Service, name: str) -> Lane:
+    return lanes(service.config.current()).get(name, {})
+
+
+def _job_class(service: Service, name: str) -> type[Job]:
+    """RQ would import and call any name that it finds in Redis. Here only the lane's jobs exist."""
+
+    class KnownJob(Job):
+        @property
+        def func(self) -> Callable[..., None]:
+            if self.instance is not None or not (chore := _chores(service, name).get(self.func_name or "")):
+                raise BayplanError(f"{self.func_name!r} is not one of Bayplan's jobs")
+            return partial(chore.run, service)
+
+        @property
+        def success_callback(self) -> None:
+            return None
+
+        failure_callback = stopped_callback = success_callback
+
+        def send_webhooks(self, *_: Any, **__: Any) -> None:
+            """Addresses stored in a job are never called."""
+
+    return KnownJob
+
+
+class _Worker(SimpleWorker):
+    max_connection_wait_time = 1.0
+
+    def __init__(self, service: Service, name: str, started: float, redis: Redis) -> None:
+        job_class = _job_class(service, name)
+        super().__init__(
+            [f"bayplan-{name}"], connection=redis, serializer=JSONSerializer, job_class=job_class
+        )
+        self._service, self._lane, self._started = service, name, started
+
+    def dequeue_job_and_maintain_ttl(self, *_: Any, **__: Any) -> tuple[Job, Queue] | None:
+        while True:
+            try:
+                if not _take_turn(self.connection, self._lane, self._service.identity):
+                    self.heartbeat()
+                    time.sleep(1)
+                    continue
+                self._enqueue_due(self.queues[0])
+                if found := super().dequeue_job_and_maintain_ttl(timeout=1, max_idle_time=1):
+                    return found
+            except RedisError as error:
+                log.warning("starting over", extra={"cause": f"Redis: {error}"})
+                return None
+
+    def _enqueue_due(self, queue: Queue) -> None:
+        if queue.count:
+            return
+        for job, chore in _chores(self._service, self._lane).items():
+            is_early = chore.rests_first and time.monotonic() < self._started + chore.rest_seconds
+            if not is_early and not self.connection.exists(keys.recent_job(self._lane, job)):
+                queue.enqueue(
+                    job, job_timeout=chore.timeout_seconds, result_ttl=0, failure_ttl=_KEEP_FAILURE_SECONDS
+                )
+
+    def execute_job(self, job: Job, queue: Queue) -> None:
+        """The rest begins afterwards, so a job whose worker was killed is due again at once."""
+        with suppress(RedisError, DeserializationError):  # Both are reported elsewhere.
+            super().execute_job(job, queue)
+            if chore := _chores(self._service, self._lane).get(name := job.func_name or ""):
+                rest = max(int(chore.rest_seconds * 1000), 1)
+                self.connection.set(keys.recent_job(self._lane, name), self._service.identity, px=rest)
+
+    def handle_exception(self, job: Job, *exc_info: Any) -> None:
+        """An outage needs one line, not RQ's traceback."""
+        trace = None if isinstance(exc_info[1], OUTAGES) else exc_info[1]
+        log.error("a job failed", extra={"cause": str(exc_info[1])}, exc_info=trace)
+
+    def _install_signal_handlers(self) -> None:
+        """RQ's would finish a long job first, and need Redis in order to stop."""
+
+    def procline(self, message: str) -> None:
+        """Keep the process's title."""
