@@ -5,6 +5,7 @@ import gc
 import random
 import statistics
 import time
+from collections.abc import Callable
 
 from bayplan.model.changes import Changes
 from bayplan.planning.recheck import recheck
@@ -39,15 +40,20 @@ def planning_rate(nodes: int, queues: int, pods: int, seed: int, *, has_queues: 
         team = rng.choice(teams)
         waiting += in_queue(team, [pod(f"j{job}-{index}", *sizes[team]) for index in range(10)])
     world = World(*map(sample_node, range(nodes)), *(tree if has_queues else ()), *waiting)
+    return drain_rate(world, len(waiting), time.perf_counter)
+
+
+def drain_rate(world: World, pods: int, clock: Callable[[], float]) -> float:
+    """Place all the waiting pods, and time the worker alone."""
     world.forget_log()
     seconds = 0.0
     while True:
-        began = time.perf_counter()
+        began = clock()
         cycle = world.plan(0)
-        seconds += time.perf_counter() - began
+        seconds += clock() - began
         if not cycle.placements:
-            assert len(world.placed) == len(waiting)
-            return len(waiting) / seconds
+            assert len(world.placed) == pods
+            return pods / seconds
         entry = Changes()  # One for the whole plan, as the binder writes it.
         world.forget_log()
         world.judge(cycle)

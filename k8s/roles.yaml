@@ -40,6 +40,12 @@ rules:
   - apiGroups: [scheduling.bayplan.dev]
     resources: [queues]
     verbs: [list, watch]
+  - apiGroups: [node.katalyst.kubewharf.io]
+    resources: [customnoderesources]
+    verbs: [list, watch]
+  - apiGroups: [node.godel.kubewharf.io]
+    resources: [nmnodes]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -89,6 +95,12 @@ rules:
     verbs: [list]
   - apiGroups: [scheduling.bayplan.dev]
     resources: [queues]
+    verbs: [list]
+  - apiGroups: [node.katalyst.kubewharf.io]
+    resources: [customnoderesources]
+    verbs: [list]
+  - apiGroups: [node.godel.kubewharf.io]
+    resources: [nmnodes]
     verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

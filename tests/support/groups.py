@@ -1,15 +1,11 @@
 """Group objects of every dialect, their members, and CRDs for them."""
 
 import copy
-import os
-from pathlib import Path
-
-import yaml
 
 from bayplan.kube.groups import DIALECTS
 from bayplan.kube.groups.pod_group_crd import pod_group_crd
+from tests.support.crds import install, real_or, small_crd
 from tests.support.manifests import resource
-from tests.support.waiting import eventually
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
@@ -70,28 +66,8 @@ def member(dialect, group_name, pod_manifest, role=None):
 
 
 def crd(dialect):
-    """The CRD from the directory BAYPLAN_TEST_CRDS, if that has one. Otherwise a small one of our own."""
-    (api_group, _, version), kind = _TYPES[dialect][0].partition("/"), _TYPES[dialect][1]
-    name = f"{kind.lower()}s.{api_group}"
-    if directory := os.environ.get("BAYPLAN_TEST_CRDS"):
-        files = sorted(Path(directory).glob("*.yaml"))
-        assert files, f"BAYPLAN_TEST_CRDS: there are no YAML files in {directory}"
-        for found in (each for file in files for each in yaml.safe_load_all(file.read_text())):
-            if found and found["metadata"]["name"] == name:
-                return found
-    if dialect == "x-k8s":
-        return pod_group_crd()
-    served = {
-        "name": version,
-        "served": True,
-        "storage": True,
-        "schema": {"openAPIV3Schema": _schema(dialect)},
-    }
-    if dialect == "godel":
-        served["subresources"] = {"status": {}}
-    names = {"kind": kind, "plural": f"{kind.lower()}s"}
-    spec = {"group": api_group, "scope": "Namespaced", "names": names, "versions": [served]}
-    return resource("apiextensions.k8s.io/v1", "CustomResourceDefinition", name, spec=spec)
+    small = pod_group_crd() if dialect == "x-k8s" else None
+    return real_or(small or small_crd(*_TYPES[dialect], _schema(dialect), has_status=dialect == "godel"))
 
 
 def _schema(dialect):
@@ -112,9 +88,5 @@ def _schema(dialect):
 
 
 def install_crds(api, *dialects):
-    """Install these dialects, or all, and wait until they are served."""
-    manifests = [crd(dialect) for dialect in dialects or DIALECTS]
-    api.create(*manifests)
-    for spec in (manifest["spec"] for manifest in manifests):
-        path = f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
-        eventually(lambda path=path: api.run(api.client.send("GET", path)).ok)
+    """Install these dialects, or all."""
+    install(api, *map(crd, dialects or DIALECTS))

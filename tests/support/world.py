@@ -13,10 +13,12 @@ from bayplan.cluster.columns import ALL
 from bayplan.cluster.state import Cluster
 from bayplan.ingester.ledger import Ledger
 from bayplan.kube.kinds import KINDS
+from bayplan.kube.machines.marks import MICRO_TOPOLOGY, micro_topology
 from bayplan.model.changes import CURRENT, Changes
 from bayplan.model.decisions import Control, Policy
 from bayplan.model.facts import Sync
 from bayplan.planning.fit import Fits
+from bayplan.planning.machine_views import numa_shares
 from bayplan.planning.planner import Planner
 from bayplan.planning.recheck import recheck
 from bayplan.planning.upkeep import keep_up
@@ -58,6 +60,7 @@ class World:
     def configure(self, **policy):
         roster = tuple(f"w{index}" for index in range(len(self.planners)))
         self.decide("control", CURRENT, Control("binder", workers=roster, policy=Policy(**policy)))
+        self._expire_loads()
 
     def put(self, *manifests):
         for manifest in map(copy.deepcopy, manifests):
@@ -122,6 +125,9 @@ class World:
         for uid, assumption in list(self.cluster.assumed.items()):
             if manifest := self.objects.get(("Pod", uid)):
                 spec = manifest["spec"] | {"nodeName": assumption.node}
+                if assumption.numa:
+                    shares = numa_shares(self.cluster, self.cluster.pods[uid], assumption)
+                    manifest["metadata"]["annotations"][MICRO_TOPOLOGY] = micro_topology(shares)
                 self.put(
                     manifest
                     | {"spec": spec, "status": {"phase": "Running", "startTime": timestamp(self.now)}}
@@ -137,6 +143,7 @@ class World:
 
     def advance(self, seconds):
         self.now += seconds
+        self._expire_loads()
         keep_up(self.cluster, self.now, self.decide)
         return self.settle()
 
@@ -173,6 +180,11 @@ class World:
         self.put(manifest)
         metadata = manifest["metadata"]
         return self.fits.of(self.cluster.pods[metadata.get("uid", metadata["name"])])
+
+    def _expire_loads(self):
+        self._ledger.expire_loads(self.now, are_wanted=self.cluster.control.policy.load_aware)
+        if batch := self._ledger.take_batch():
+            self._append(batch)
 
     def _append(self, changes):
         self.log.append(changes)

@@ -19,10 +19,13 @@ from bayplan.binder.reporter import Reporter
 from bayplan.binder.window import Window
 from bayplan.kube.client import KubeClient
 from bayplan.kube.lease import Lease
+from bayplan.kube.machines.marks import MICRO_TOPOLOGY, micro_topology
 from bayplan.kube.writes import WRITE_TIMEOUT
 from bayplan.model.decisions import Assumption
 from bayplan.model.errors import BayplanError
 from bayplan.model.facts import Wait
+from bayplan.model.groups import POOL
+from bayplan.planning.machine_views import numa_shares
 from bayplan.planning.progress import is_whole, pool_of
 from bayplan.runtime.background import Background
 from bayplan.runtime.service import race
@@ -79,8 +82,12 @@ class Binds:
             ):
                 bind = self._live[uid] = Bind(uid, pod, assumption, may_have_landed=inherited)
                 if gang := cluster.gangs.of(pod):
-                    bind.gang, bind.pool = "" if is_whole(gang) else gang.key, pool_of(cluster, gang)
+                    bind.gang = "" if is_whole(gang) else gang.key
+                    if pool := pool_of(cluster, gang):
+                        bind.annotations[POOL] = pool
                     self._gates.wait_for(bind)
+                if assumption.numa:
+                    bind.annotations[MICRO_TOPOLOGY] = micro_topology(numa_shares(cluster, pod, assumption))
                 binds.append(bind)
         self._journal.once_logged(partial(self._begin, binds))
 

@@ -18,7 +18,7 @@ from bayplan.model.decisions import Eviction, Hold, Plan, Report, Verdict
 from bayplan.planning.fit import Fits
 from bayplan.planning.holds import nomination
 from bayplan.planning.recheck import recheck
-from bayplan.planning.upkeep import rebuild_growth
+from bayplan.planning.upkeep import nominated_numa, rebuild_growth
 from bayplan.rules.devices import ALLOCATED_ELSEWHERE, idle_claims
 from bayplan.runtime import metrics
 
@@ -61,9 +61,11 @@ class Judge:
         for uid, pod in cluster.unbound.items():
             if pod.nominated in cluster.nodes.records and cluster.unplaced(uid):
                 gang = cluster.gangs.of(pod)
-                self._journal.decide(
-                    "holds", uid, Hold(pod.nominated, unit=gang.key if gang and gang.is_short else "")
+                unit, numa = (
+                    gang.key if gang and gang.is_short else "",
+                    nominated_numa(self._fits, pod, time.time()),
                 )
+                self._journal.decide("holds", uid, Hold(pod.nominated, numa=numa, unit=unit))
         rebuild_growth(self._fits, time.time(), self._journal.decide)
         self._carry_out(cluster.holds, {})
 

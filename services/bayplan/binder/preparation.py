@@ -56,7 +56,7 @@ class Preparation:
 
         async def dry_run() -> None:
             reply = await writes.bind(
-                self._calls.client, bind.uid, bind.pod, bind.assumption.node, bind.pool, dry_run=True
+                self._calls.client, bind.uid, bind.pod, bind.assumption.node, bind.annotations, dry_run=True
             )
             if reply.transient:
                 raise ApiError(f"the binding of {bind.pod.full_name}", reply)

@@ -98,7 +98,9 @@ class Window:
         await self._lease.until_trusted()
         earlier_doubt, bind.may_have_landed = bind.may_have_landed, True
         try:
-            reply = await writes.bind(self._client, bind.uid, bind.pod, bind.assumption.node, bind.pool)
+            reply = await writes.bind(
+                self._client, bind.uid, bind.pod, bind.assumption.node, bind.annotations
+            )
         except BayplanError as error:
             bind.may_have_landed = earlier_doubt or not isinstance(error, NotSentError)
             return self._failed(bind, str(error))

@@ -1,18 +1,22 @@
 """The ledger: what the ingester has written, so that it writes only what changed. No I/O."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 from bayplan.kube.kinds import KINDS, PODS, Kind
+from bayplan.kube.machines.cnr import Measurement
 from bayplan.model.changes import Changes
 from bayplan.model.facts import Pod
 from bayplan.model.groups import Finished
+from bayplan.model.machines import Load
 from bayplan.model.queues import Served
 from bayplan.model.shape import Shape, shape_id
 from bayplan.store.writer import encode
 
 FACT_TABLES = [*dict.fromkeys(table for kind in KINDS for table in kind.tables), "served"]
+STALE_SECONDS = 30  # Of a measurement. One as far ahead of our clock is ignored too.
 
 
 class Ledger:
@@ -31,6 +35,8 @@ class Ledger:
             key for key, shape in stored.shapes.items() if shape and key == shape_id(shape)
         }
         self._maybe_unused = set(stored.shapes)
+        self._measured_at: dict[str, int] = {}
+        self._now = math.inf
 
     def keys(self, kind: Kind) -> set[str]:
         return {
@@ -42,11 +48,17 @@ class Ledger:
             self._put_pod(key, *records)
         else:
             for name, record in zip(kind.tables, records, strict=True):
-                self._put(name, key, record)
+                self._put(name, key, self._fresh(key, record) if name == "loads" else record)
 
     def put_served(self, kind: Kind, is_served: bool) -> None:
         if kind.is_switch:
             self._put("served", kind.resource, Served() if is_served else None)
+
+    def expire_loads(self, now: float, *, are_wanted: bool) -> None:
+        """Delete the loads that are stale by now. Unwanted ones all are, and so never reach the log."""
+        self._now = now if are_wanted else math.inf
+        for node in [node for node, time in self._measured_at.items() if self._is_stale(time)]:
+            self._put("loads", node, self._fresh(node, None))
 
     def take_batch(self) -> Changes:
         for key in self._maybe_unused:
@@ -57,6 +69,16 @@ class Ledger:
         self._maybe_unused.clear()
         batch, self.batch = self.batch, Changes()
         return batch
+
+    def _is_stale(self, time: int) -> bool:
+        return abs(self._now - time) > STALE_SECONDS
+
+    def _fresh(self, node: str, measurement: Measurement | None) -> Load | None:
+        if measurement is None or self._is_stale(measurement.time):
+            self._measured_at.pop(node, None)
+            return None
+        self._measured_at[node] = measurement.time
+        return measurement.load
 
     def _put(self, name: str, key: str, record: object) -> None:
         prints = self._prints[name]

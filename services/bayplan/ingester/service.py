@@ -100,7 +100,9 @@ class _Term:
         reader = LogReader(self._redis, self._start.epoch, self._start.sequence)
         async with reader.rebuilding_if_broken():
             ledger = Ledger(await reader.snapshot(FACT_TABLES))
-        await race(self._write(ledger), *(self._follow(kind, ledger) for kind in KINDS))
+        await race(
+            self._write(ledger), self._expire_loads(ledger), *(self._follow(kind, ledger) for kind in KINDS)
+        )
 
     async def _write(self, ledger: Ledger) -> None:
         while True:
@@ -115,6 +117,12 @@ class _Term:
                     log.info("synced", extra={"epoch": self._start.epoch})
                 if 1 < size < MAX_BATCH:
                     time.sleep(min(size * _LINGER_PER_RECORD, _MAX_LINGER))
+
+    async def _expire_loads(self, ledger: Ledger) -> None:
+        while True:
+            ledger.expire_loads(time.time(), are_wanted=self._service.config.current().load_aware)
+            await self._offer(ledger)
+            await asyncio.sleep(1)
 
     async def _offer(self, ledger: Ledger) -> None:
         """Hand the batch to the writer, and stop reading while it is full."""

@@ -65,7 +65,7 @@ async def find_drift(redis: Redis, client: KubeClient) -> list[str] | None:
                     key: record for key, record in stored.table(name).items() if key.startswith(kind.prefix)
                 }
                 for name in kind.tables
-                if name != "shapes"
+                if name not in ("shapes", "loads")  # Whether a load is logged depends on the time.
             }
             async for page, _ in list_reduced(client, kind):
                 for key, records in page:

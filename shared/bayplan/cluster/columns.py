@@ -20,7 +20,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 def grown(column: NDArray[Any], size: int) -> NDArray[Any]:
-    larger = np.zeros(size, column.dtype)
+    larger = np.zeros((size, *column.shape[1:]), column.dtype)
     larger[: len(column)] = column
     return larger
 
@@ -28,7 +28,7 @@ def grown(column: NDArray[Any], size: int) -> NDArray[Any]:
 class Columns(dict[Key, Ints]):
     """Named counters. Indexing creates a column; `read` does not."""
 
-    def __init__(self, size: int, dtype: DTypeLike = np.int64) -> None:
+    def __init__(self, size: int | tuple[int, int], dtype: DTypeLike = np.int64) -> None:
         self._zeros = np.zeros(size, dtype)
 
     def __missing__(self, key: Key) -> Ints:

@@ -22,10 +22,11 @@ def _labels(node: Node) -> dict[str, str]:
 
 
 class NodeTable:
-    """A row belongs to a node name while its Node exists or a pod is on it. Only the former are `present`."""
+    """A row belongs to a node name while any record or pod names it. Only machines are `present`."""
 
     def __init__(self) -> None:
         self.size = 0
+        self.resizes = 0
         self.rows: dict[str, int] = {}
         self.names: list[str] = []
         self.records: dict[str, Node] = {}
@@ -56,6 +57,14 @@ class NodeTable:
         if node:
             self.records[name] = node
             self._write(row, node)
+
+    def resize(self, name: str, node: Node) -> None:
+        """Take a record that differs only in its amounts, and leave every other column as it is."""
+        row, old = self.rows[name], self.records[name]
+        self.records[name] = node
+        self.resizes += 1
+        for resource in old.allocatable | node.allocatable:
+            self.allocatable[resource][row] = node.allocatable.get(resource, 0)
 
     def label(self, key: str) -> Categories[str]:
         return self._labels.get(key, self._no_label)

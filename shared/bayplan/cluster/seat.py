@@ -22,6 +22,7 @@ class Seat(Struct, frozen=True, gc=False):
     leaving: bool = False  # Terminating, or about to be evicted.
     ending: bool = False  # Leaving, or sure to end by itself.
     promised_volumes: tuple[tuple[str, str], ...] = ()
+    numa: tuple[int, ...] = ()
     held: bool = False  # The pod is not there yet; the room is only set aside.
     unit: str = ""  # For which it is held, unless that is a lone pod's nomination.
     is_turn: bool = False
@@ -34,11 +35,12 @@ class Seat(Struct, frozen=True, gc=False):
 def taken_seat(pod: Pod, shape: Shape, assumption: Assumption | None, is_evicted: bool) -> Seat:
     """The seat of a pod that is bound, or else assumed."""
     node, volumes = (assumption.node, assumption.volumes) if assumption and not pod.node else (pod.node, ())
+    numa = assumption.numa if assumption and not pod.node else pod.numa
     terminating = pod.deleted > 0
     leaving = terminating or is_evicted
     may_be_batch = bool(pod.gang) if pod.batch is None else pod.batch
     traits = (pod.namespace, pod.labels, pod.priority, pod.volumes, pod.scheduler, may_be_batch, terminating)
-    return Seat(node, shape, *traits, leaving, leaving or pod.mortal, volumes)
+    return Seat(node, shape, *traits, leaving, leaving or pod.mortal, volumes, numa)
 
 
 def held_seat(pod: Pod, shape: Shape, hold: Hold) -> Seat:
@@ -48,6 +50,7 @@ def held_seat(pod: Pod, shape: Shape, hold: Hold) -> Seat:
         shape,
         *traits,
         promised_volumes=hold.volumes,
+        numa=hold.numa,
         held=True,
         unit=hold.unit,
         is_turn=hold.purpose == "turn",

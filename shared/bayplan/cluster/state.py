@@ -14,9 +14,11 @@ from bayplan.cluster.devices import Devices
 from bayplan.cluster.gang import Member, standing_of
 from bayplan.cluster.gangs import Gangs
 from bayplan.cluster.levels import Levels
+from bayplan.cluster.machines import Machines
 from bayplan.cluster.neighbours import Neighbours
 from bayplan.cluster.news import SPARED, Change, News
 from bayplan.cluster.nodes import ImageIndex, NodeTable
+from bayplan.cluster.numa import Numa
 from bayplan.cluster.queues import Queues
 from bayplan.cluster.read_labels import ReadLabels, keys_read_by
 from bayplan.cluster.seat import Seat, held_seat, taken_seat
@@ -27,8 +29,9 @@ from bayplan.model.admission import LimitRange, PriorityClass, RuntimeClass
 from bayplan.model.changes import Changes
 from bayplan.model.decisions import Assumption, Backoff, Control, Eviction, Hold, Turn, Verdict
 from bayplan.model.errors import BrokenRecordsError
-from bayplan.model.facts import Budget, Namespace, Node, Pod, PodSet, Sync
+from bayplan.model.facts import Budget, Namespace, Pod, PodSet, Sync
 from bayplan.model.groups import Finished, Group, GroupStatus
+from bayplan.model.machines import Load, Shares, Topology
 from bayplan.model.queues import Queue, QueueStatus, Served
 from bayplan.model.selectors import SelectorIndex
 from bayplan.model.shape import Shape
@@ -77,6 +80,8 @@ class Cluster:
         self.nodes = NodeTable()
         self.images = ImageIndex()
         self.usage = Usage()
+        self.machines = Machines()
+        self.numa = Numa(self.usage)
         self.levels = Levels(self.control.policy.scheduler_names)
         self.storage = Storage(self.nodes)
         self.devices = Devices()
@@ -295,6 +300,8 @@ class Cluster:
         self.usage.change(uid, row, seat, sign)
         self.levels.change(seat, row, sign)
         self.neighbours.change(seat, row, shape, sign)
+        if shape.numa or uid in self.numa.numa_reports.get(seat.node, ()):
+            self.numa.change(uid, row, seat, sign)
         if seat.volumes or shape.disks:
             self.storage.change_seat(seat, shape, sign)
             self._revise(Change.STORAGE)
@@ -413,12 +420,52 @@ class Cluster:
         _put_indexed(self.devices, table, key, record)
         self._revise(Change.DEVICES)
 
-    def _put_node(self, _: str, name: str, node: Node | None) -> None:
-        if node != self.nodes.records.get(name):
+    def _put_node(self, table: str, name: str, record: object) -> None:
+        if record != getattr(self.machines, table).get(name):
             row = self._row(name)
-            self.nodes.put(name, node)
+            self.machines.put(table, name, row, record)
+            self.nodes.put(name, self.machines.merged(name))
             self._release_if_unused(name, row)
             self._void_everything()
+
+    def _put_reclaimed(self, table: str, name: str, amounts: dict[str, int] | None) -> None:
+        """It changes every few seconds, so it voids nothing unless it needs a new column."""
+        if not self.nodes.allocatable.keys() >= set(amounts or ()):
+            self._put_node(table, name, amounts)
+            return
+        with self._changing(name) as row:
+            self.machines.put(table, name, row, amounts)
+            if node := self.machines.merged(name):
+                old = self.nodes.records[name].allocatable
+                if any(amount > old.get(resource, 0) for resource, amount in node.allocatable.items()):
+                    self.news.freed.add(row)
+                self.nodes.resize(name, node)
+                self._memos.pop("capacity", None)
+
+    def _put_load(self, table: str, name: str, load: Load | None) -> None:
+        with self._changing(name) as row:
+            self.machines.put(table, name, row, load)
+
+    def _put_topology(self, _: str, name: str, topology: Topology | None) -> None:
+        with self._changing(name) as row:
+            self.numa.put_topology(name, row, topology)
+        self._void_everything()
+
+    def _put_numa_reports(self, _: str, name: str, reports: dict[str, Shares] | None) -> None:
+        with self._changing(name) as row:
+            self.numa.put_reports(name, row, reports)
+            self.news.freed.add(row)
+
+    @contextmanager
+    def _changing(self, name: str) -> Iterator[int]:
+        """Yield a node's row, which caches then refresh as if a pod had come or gone."""
+        yield (row := self._row(name))
+        self.usage.changed.extend((row,))
+        self._release_if_unused(name, row)
+
+    def _put_served(self, table: str, resource: str, served: Served | None) -> None:
+        self._put_plain(table, resource, served)
+        self._void_everything()
 
     def _put_images(self, _: str, node: str, images: dict[str, int] | None) -> None:
         self.images.put(node, images)
@@ -467,11 +514,18 @@ class Cluster:
             if self.nodes.size > len(self.usage.residents):
                 self.usage.grow(self.nodes.size)
                 self.levels.grow(self.nodes.size)
+                self.machines.grow(self.nodes.size)
+                self.numa.grow(self.nodes.size)
                 self._void_everything()
         return row
 
     def _release_if_unused(self, name: str, row: int) -> None:
-        if name not in self.nodes.records and not self.usage.residents[row]:
+        if not (
+            name in self.nodes.records
+            or self.usage.residents[row]
+            or name in self.machines
+            or name in self.numa
+        ):
             self.nodes.release_row(name)
 
     def _revise(self, change: Change) -> None:
@@ -500,6 +554,12 @@ def _put_indexed(part: Storage | Devices, table: str, key: str, record: object) 
 _PUT: dict[str, Callable[[Cluster, str, str, Any], None]] = {
     "shapes": Cluster._put_shape,
     "nodes": Cluster._put_node,
+    "managed_nodes": Cluster._put_node,
+    "topologies": Cluster._put_topology,
+    "numa_reports": Cluster._put_numa_reports,
+    "reclaimed": Cluster._put_reclaimed,
+    "loads": Cluster._put_load,
+    "served": Cluster._put_served,
     "images": Cluster._put_images,
     "namespaces": Cluster._put_namespace,
     "services": Cluster._put_service,

@@ -12,6 +12,8 @@ from bayplan.kube.budgets import reduce_budget
 from bayplan.kube.groups import DIALECTS
 from bayplan.kube.groups.dialect import Dialect
 from bayplan.kube.groups.reading import reduce_group
+from bayplan.kube.machines.cnr import reduce_cnr
+from bayplan.kube.machines.nm_nodes import reduce_nm_node
 from bayplan.kube.nodes import reduce_node
 from bayplan.kube.objects import Collection, Part, RawJson, Reduced
 from bayplan.kube.pod_sets import reduce_namespace, reduce_plain_set, reduce_workload
@@ -126,6 +128,23 @@ KINDS = (
     Kind("scheduling.k8s.io", "PriorityClass", ("priority_classes",), admission.reduce_priority_class),
     Kind("node.k8s.io", "RuntimeClass", ("runtime_classes",), admission.reduce_runtime_class),
     Kind("", "LimitRange", ("limit_ranges",), admission.reduce_limit_range),
+    Kind(
+        "node.katalyst.kubewharf.io",
+        "CustomNodeResource",
+        ("topologies", "numa_reports", "reclaimed", "loads"),
+        reduce_cnr,
+        optional=True,
+        version="v1alpha1",
+        is_switch=True,
+    ),
+    Kind(
+        "node.godel.kubewharf.io",
+        "NMNode",
+        ("managed_nodes",),
+        reduce_nm_node,
+        optional=True,
+        version="v1alpha1",
+    ),
     QUEUES,
     *map(_group_kind, DIALECTS.values()),
 )

@@ -7,6 +7,7 @@ from functools import lru_cache
 import msgspec
 
 from bayplan.kube.finished import ENDED, reduce_finished
+from bayplan.kube.machines.marks import Needs, needs_of, numa_ids
 from bayplan.kube.membership import Membership, membership_of
 from bayplan.kube.objects import Metadata, Object, Part, RawJson, Reduced, unix_time
 from bayplan.kube.requests import ContainerStatus, Resize
@@ -95,7 +96,7 @@ class _UnreadablePod(Object):
     status: _Phase = msgspec.field(default_factory=_Phase)
 
 
-_ShapeSource = tuple[ShapeSpec, Resize, tuple[Disk, ...], Wishes | None, str]
+_ShapeSource = tuple[ShapeSpec, Resize, tuple[Disk, ...], Wishes | None, Needs | None, str]
 
 _decode = msgspec.json.Decoder(_Pod).decode
 _encode = msgspec.json.Encoder().encode
@@ -130,8 +131,10 @@ def _reduce(pod: _Pod) -> Reduced:
         record.started = unix_time(status.start_time)
         record.running = bool(record.gang) and status.phase == "Running"
     record.volumes = tuple(_volume_claims(metadata, spec))
-    resize, unsupported = Resize(), ""
+    resize, needs, unsupported = Resize(), needs_of(metadata.annotations), ""
     if spec.node_name:
+        if needs and needs.numa:  # Before the binding, the annotation is only a copy or a wish.
+            record.numa = numa_ids(metadata.annotations)
         pending, scheduled = conditions.get("PodResizePending"), conditions.get("PodScheduled")
         record.bound = unix_time(scheduled.last_transition_time) if scheduled else 0
         resize.statuses = status.container_statuses + status.init_container_statuses
@@ -148,7 +151,7 @@ def _reduce(pod: _Pod) -> Reduced:
             record.shown = Wait(scheduled.reason, scheduled.message)
     disks = [disk for volume in spec.volumes for disk in volume.disks()]
     spec.node_name, spec.volumes, spec.resource_claims = "", [], []
-    record.shape, shape = _shape(_encode((spec, resize, disks, member.wishes, unsupported)))
+    record.shape, shape = _shape(_encode((spec, resize, disks, member.wishes, needs, unsupported)))
     return metadata.uid, (record, shape, None)
 
 

@@ -5,6 +5,7 @@ from typing import Generic, Literal, TypeVar
 
 from msgspec import field
 
+from bayplan.kube.machines.marks import Needs
 from bayplan.kube.objects import (
     LabelSelector,
     NodeSelector,
@@ -70,9 +71,15 @@ class ShapeSpec(Demands):
 
 
 def reduce_shape(
-    spec: ShapeSpec, resize: Resize, disks: tuple[Disk, ...], wishes: Wishes | None, unsupported: str
+    spec: ShapeSpec,
+    resize: Resize,
+    disks: tuple[Disk, ...],
+    wishes: Wishes | None,
+    needs: Needs | None,
+    unsupported: str,
 ) -> Shape:
     requests, scored = pod_requests(spec, resize)
+    needs = needs or Needs()
     affinity = spec.affinity or _Affinities()
     for_nodes = affinity.node_affinity or _Affinity()
     long_running = spec.containers + [each for each in spec.init_containers if each.is_sidecar]
@@ -94,7 +101,9 @@ def reduce_shape(
         spreads=tuple(map(_spread, spec.topology_spread_constraints)),
         images=tuple(_tagged(container.image) for container in spec.init_containers + spec.containers),
         wishes=wishes,
-        unsupported=unsupported,
+        numa=needs.numa,
+        node_manager=needs.node_manager,
+        unsupported=unsupported or needs.unsupported,
     )
 
 

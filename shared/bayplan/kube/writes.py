@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from bayplan.kube.client import STRATEGIC_PATCH, KubeClient, Reply
 from bayplan.model.facts import Pod, Wait
-from bayplan.model.groups import POOL
 
 # The server gives up on a binding or an eviction after this long, which bounds how late one can land.
 WRITE_TIMEOUT = 5
@@ -47,13 +46,13 @@ def _query(dry_run: bool) -> str:
 
 
 async def bind(
-    client: KubeClient, uid: str, pod: Pod, node: str, pool: str = "", dry_run: bool = False
+    client: KubeClient, uid: str, pod: Pod, node: str, annotations: dict[str, str], dry_run: bool = False
 ) -> Reply:
     """The API server copies a binding's annotations to the pod."""
     binding = {
         "apiVersion": "v1",
         "kind": "Binding",
-        "metadata": {"name": pod.name, "uid": uid, **({"annotations": {POOL: pool}} if pool else {})},
+        "metadata": {"name": pod.name, "uid": uid, **({"annotations": annotations} if annotations else {})},
         "target": {"kind": "Node", "name": node},
     }
     return await client.send("POST", f"{_path(pod)}/binding?{_query(dry_run)}", binding)

@@ -8,8 +8,9 @@ from msgspec import Struct
 from bayplan.model.admission import LimitRange, PriorityClass, RuntimeClass
 from bayplan.model.decisions import Assumption, Backoff, Control, Eviction, Hold, Turn, Verdict
 from bayplan.model.devices import DeviceClaim, DeviceClass, DeviceSlice
-from bayplan.model.facts import Budget, Namespace, Node, Pod, PodSet, Sync
+from bayplan.model.facts import Budget, ManagedNode, Namespace, Node, Pod, PodSet, Sync
 from bayplan.model.groups import Finished, Group, GroupStatus
+from bayplan.model.machines import Load, Shares, Topology
 from bayplan.model.queues import Queue, QueueStatus, Served
 from bayplan.model.shape import Shape
 from bayplan.model.storage import (
@@ -31,6 +32,11 @@ class Changes(Struct):
     shapes: dict[str, Shape | None] = {}
     nodes: dict[str, Node | None] = {}
     images: dict[str, dict[str, int] | None] = {}  # By node: the size of each image it holds.
+    managed_nodes: dict[str, ManagedNode | None] = {}
+    topologies: dict[str, Topology | None] = {}  # By node, like the next three.
+    numa_reports: dict[str, dict[str, Shares] | None] = {}  # Where the agent says each pod is, by UID.
+    reclaimed: dict[str, dict[str, int] | None] = {}
+    loads: dict[str, Load | None] = {}
     namespaces: dict[str, Namespace | None] = {}
     services: dict[str, PodSet | None] = {}
     replica_sets: dict[str, PodSet | None] = {}

@@ -24,6 +24,7 @@ class Config(BaseModel):
     node_selector: dict[str, str] = {}
     scoring: Literal["leastAllocated", "mostAllocated"] = "leastAllocated"
     pack_gpus: bool = True
+    load_aware: bool = False
     preemption: bool = True
     hold_after_seconds: int = Field(Policy().hold_after, ge=0, le=_YEAR)
     max_hold_seconds: int = Field(Policy().max_hold, ge=0, le=_YEAR)
@@ -39,6 +40,7 @@ class Config(BaseModel):
             node_selector=equal_to(self.node_selector),
             pack=self.scoring == "mostAllocated",
             pack_gpus=self.pack_gpus,
+            load_aware=self.load_aware,
             preemption=self.preemption,
             hold_after=self.hold_after_seconds,
             max_hold=self.max_hold_seconds,

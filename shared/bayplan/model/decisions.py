@@ -47,6 +47,7 @@ class Assumption(Record, frozen=True):
     node: str
     volumes: tuple[tuple[str, str], ...] = ()  # Each waiting claim and its volume, or "" to provision one.
     devices: tuple[tuple[str, Allocation], ...] = ()
+    numa: tuple[int, ...] = ()  # The ids of its NUMA nodes.
 
 
 class StandIn(Record, frozen=True):
@@ -106,6 +107,7 @@ class Policy(Record, frozen=True):
     node_selector: Selector = ()
     pack: bool = False
     pack_gpus: bool = True
+    load_aware: bool = False
     preemption: bool = True
     hold_after: int = 300  # Seconds, like the next two.
     max_hold: int = 6 * 3600

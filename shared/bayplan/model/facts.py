@@ -16,6 +16,13 @@ class Node(Record, frozen=True):
     cordoned: bool = False
 
 
+class ManagedNode(Record, frozen=True):
+    """A machine as its node manager reports it."""
+
+    node: Node
+    overhead: dict[str, int] = {}  # What the node manager keeps for itself.
+
+
 class Wait(Record, frozen=True):
     """Why a pod waits: the reason and message of its `PodScheduled=False` condition."""
 
@@ -52,6 +59,7 @@ class Pod(Struct, omit_defaults=True, gc=False):
     started: int = 0  # Unix time. Kept only with a gang or a lifetime.
     running: bool = False  # Kept only with a gang.
     volumes: tuple[ClaimReference, ...] = ()
+    numa: tuple[int, ...] = ()  # The NUMA nodes that its binding named.
     # The rest is kept only while the pod is unbound.
     device_claims: tuple[ClaimReference, ...] = ()
     never_preempts: bool = False

@@ -7,6 +7,7 @@ import msgspec
 
 from bayplan.model.base import Record
 from bayplan.model.groups import Wishes
+from bayplan.model.machines import NumaBinding
 from bayplan.model.selectors import NodeTerm, Selector
 
 
@@ -82,6 +83,8 @@ class Shape(Record, frozen=True):
     spreads: tuple[Spread, ...] = ()
     images: tuple[str, ...] = ()
     wishes: Wishes | None = None
+    numa: NumaBinding | None = None
+    node_manager: bool = False  # One starts it, in place of the kubelet.
     unsupported: str = ""  # A constraint that Bayplan cannot evaluate.
     unreadable: bool = False  # Nothing is known of the pod, not even its requests.
 

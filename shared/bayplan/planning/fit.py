@@ -41,18 +41,25 @@ class ShapeFit:
 
     def __init__(self, cluster: Cluster, shape_id: str) -> None:
         shape = cluster.shapes[shape_id]
-        self._present = cluster.nodes.present
+        self._nodes, self._present = cluster.nodes, cluster.nodes.present
+        self._possible = (-1, self._present)
         self.requests = shape.requests
         self.copies: dict[Hashable, tuple[int, Ints]] = {}  # These two are for `bounds` to fill.
         self.most: dict[Hashable, tuple[int, int]] = {}
         self.checks = [c for rule in RULES if rule.shape_checks for c in rule.shape_checks(cluster, shape)]
+        self.reserving = [check for check in self.checks if check.reserve]
 
     def allows(self, rows: Rows) -> Values:
         return passing(self.checks, rows, self._present[rows])
 
-    @cached_property
+    @property
     def possible(self) -> Mask:
         """The nodes that would take the shape if they were empty."""
+        if self._possible[0] != self._nodes.resizes:
+            self._possible = (self._nodes.resizes, self._find_possible())
+        return self._possible[1]
+
+    def _find_possible(self) -> Mask:
         possible = self._present.copy()
         for check in self.checks:
             if check.cure != Change.ROOM:
@@ -141,8 +148,9 @@ class Fit:
 
     def assumption(self, row: int) -> Assumption:
         """Return what the pod takes on a row that allows it."""
+        checks = self.local.reserving + self.wide if self.local else ()
         taken = {
-            name: value for check in self.wide if check.reserve for name, value in check.reserve(row).items()
+            name: value for check in checks if check.reserve for name, value in check.reserve(row).items()
         }
         return Assumption(self._cluster.nodes.names[row], **taken)
 

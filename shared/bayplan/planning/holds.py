@@ -101,7 +101,16 @@ def replacing(own: Mapping[str, Hold], decisions: Decisions) -> Decisions:
 def hold_for(
     unit: Unit, uid: str, taken: Assumption, purpose: Purpose = "nomination", until: int = 0
 ) -> Hold:
-    return Hold(taken.node, taken.volumes, taken.devices, unit.key, purpose, unit.stand_ins.get(uid), until)
+    return Hold(
+        taken.node,
+        taken.volumes,
+        taken.devices,
+        taken.numa,
+        unit.key,
+        purpose,
+        unit.stand_ins.get(uid),
+        until,
+    )
 
 
 def sit(fits: Fits, unit: Unit, uid: str, pod: Pod, row: int) -> Assumption:

@@ -28,7 +28,7 @@ def is_independent(fits: Fits, pod: Pod) -> bool:
     has_rules = any(term.kind != "prefer" for term in shape.pod_terms) or any(
         s.required for s in shape.spreads
     )
-    return not (has_rules or pod.volumes or pod.device_claims or shape.disks)
+    return not (has_rules or pod.volumes or pod.device_claims or shape.disks or shape.numa)
 
 
 class Search:

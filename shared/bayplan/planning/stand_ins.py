@@ -68,13 +68,18 @@ def _template(fits: Fits, like: Pod, lacking: dict[str, int]) -> Shape:
     """They keep to one member's nodes, unless those could never hold them, as a driver's may not."""
     cluster = fits.cluster
     shape, local = cluster.shapes[like.shape], fits.of(like).local
-    offered = cluster.nodes.allocatable
+    offered, bare = cluster.nodes.allocatable, Shape({}, (0, 0), node_manager=shape.node_manager)
     if local and all(
         offered.read(name)[local.possible].sum(dtype=float) >= amount + shape.requests.get(name, 0)
         for name, amount in lacking.items()
     ):
-        return Shape({}, (0, 0), shape.node_selector, shape.node_terms, tolerations=shape.tolerations)
-    return Shape({}, (0, 0), tolerations=(*shape.tolerations, *_tolerating(fits)))
+        return replace(
+            bare,
+            node_selector=shape.node_selector,
+            node_terms=shape.node_terms,
+            tolerations=shape.tolerations,
+        )
+    return replace(bare, tolerations=(*shape.tolerations, *_tolerating(fits)))
 
 
 def _tolerating(fits: Fits) -> Iterable[Toleration]:

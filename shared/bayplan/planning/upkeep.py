@@ -3,7 +3,9 @@
 from msgspec.structs import replace
 
 from bayplan.cluster.state import Cluster
+from bayplan.model.facts import Pod
 from bayplan.planning.bounds import Bounds
+from bayplan.planning.clearance import Clearer
 from bayplan.planning.fit import Fits
 from bayplan.planning.holds import Decide, held_for, hold_for
 from bayplan.planning.placement import Placer
@@ -42,6 +44,16 @@ def _is_over(cluster: Cluster, uid: str, now: float) -> bool:
             return True
     # No worker looks after a pod whose scheduler name has left the config.
     return not (_waits(cluster, hold.unit) if hold.stand_in else cluster.unplaced(uid))
+
+
+def nominated_numa(fits: Fits, pod: Pod, now: float) -> tuple[int, ...]:
+    """A nomination names only the node, so choose again which of its NUMA nodes are held."""
+    if not fits.cluster.shapes[pod.shape].numa:
+        return ()
+    if (fit := fits.of(pod)).allows(row := fits.cluster.nodes.rows[pod.nominated]):
+        return fit.assumption(row).numa
+    clearance = Clearer(fits, pod, now).clear(row)
+    return clearance.taken.numa if clearance else ()
 
 
 def rebuild_growth(fits: Fits, now: float, decide: Decide) -> None:

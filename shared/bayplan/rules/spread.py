@@ -13,7 +13,7 @@ from bayplan.cluster.state import Cluster
 from bayplan.model.facts import Pod
 from bayplan.model.selectors import NOTHING, Requirement, Selector, equal_to, selects, unpack_labels
 from bayplan.model.shape import Shape, Spread
-from bayplan.rules import node_affinity, taints
+from bayplan.rules import launcher, node_affinity, taints
 from bayplan.rules.base import Check, Preference, Rule, only
 
 WEIGHT = 2
@@ -53,6 +53,7 @@ def _having(cluster: Cluster, spreads: Sequence[Spread]) -> Mask:
 def _counted(cluster: Cluster, shape: Shape, spread: Spread, candidates: Mask) -> Mask:
     """Apply the constraint's node inclusion policies."""
     for honoured, rule in (
+        (True, launcher.able),
         (spread.honor_affinity, node_affinity.selected),
         (spread.honor_taints, taints.tolerated),
     ):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bayplan.cluster.columns import Floats, Ints, Mask
+from bayplan.cluster.columns import Categories, Floats, Ints, Mask
 from bayplan.cluster.state import Cluster
 from bayplan.model.facts import Pod
 from bayplan.model.shape import Shape, Taint
@@ -14,6 +14,11 @@ WEIGHT = 3
 _HARD = ("NoSchedule", "NoExecute")
 
 
+def facing(cluster: Cluster, shape: Shape) -> Categories[tuple[Taint, ...]]:
+    """Return the taints that apply to a pod: those of its launcher."""
+    return cluster.machines.manager_taints if shape.node_manager else cluster.nodes.taints
+
+
 def tolerated(cluster: Cluster, shape: Shape) -> Mask | None:
     """Return the nodes whose hard taints are all tolerated, or None if that is all of them."""
 
@@ -21,7 +26,7 @@ def tolerated(cluster: Cluster, shape: Shape) -> Mask | None:
         counts = _untolerated(cluster, shape, _HARD)
         return None if counts is None else counts == 0
 
-    return cluster.memo(("hard taints", shape.tolerations), build)
+    return cluster.memo(("hard taints", shape.node_manager, shape.tolerations), build)
 
 
 def untolerated_of(taints: tuple[Taint, ...], shape: Shape, effects: tuple[str, ...] = _HARD) -> list[Taint]:
@@ -31,7 +36,7 @@ def untolerated_of(taints: tuple[Taint, ...], shape: Shape, effects: tuple[str, 
 
 
 def _untolerated(cluster: Cluster, shape: Shape, effects: tuple[str, ...]) -> Ints | None:
-    counts = cluster.nodes.taints.map(lambda taints: len(untolerated_of(taints or (), shape, effects)))
+    counts = facing(cluster, shape).map(lambda taints: len(untolerated_of(taints or (), shape, effects)))
     return counts if counts.any() else None
 
 
@@ -45,7 +50,7 @@ def _checks(cluster: Cluster, shape: Shape) -> Iterator[Check]:
 
 
 def _preferences(cluster: Cluster, _: Pod, shape: Shape) -> Iterator[Preference]:
-    key = ("soft taints", shape.tolerations)
+    key = ("soft taints", shape.node_manager, shape.tolerations)
     counts = cluster.memo(key, lambda: _untolerated(cluster, shape, ("PreferNoSchedule",)))
     if counts is None:
         return

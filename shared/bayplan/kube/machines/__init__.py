@@ -1,0 +1,1 @@
+"""Katalyst's CustomNodeResource and Gödel's NMNode, and the pod annotations that go with them."""
