@@ -4,6 +4,8 @@ A pod is where the agent reports it, else where its seat says. A report counts o
 on that machine, so taking a pod out of the state frees its NUMA nodes like any other room.
 """
 
+from itertools import repeat
+
 import numpy as np
 
 from bayplan.cluster.columns import Columns, Ints, grown
@@ -81,11 +83,13 @@ class Numa:
     def shares(self, uid: str, seat: Seat) -> Shares:
         """Return what a NUMA-bound pod has on a machine with a topology: nothing, if it is unlocated."""
         reports, slots = self.numa_reports.get(seat.node), self._slots[seat.node]
-        shares = reports.get(uid, ()) if reports else ()
+        shares = reports.get(uid) if reports else None
         if not (shares and any(is_pinning(amounts) for _, amounts in shares)):
-            requests = pinned_requests(seat.shape.requests)
-            shares = tuple([(numa_id, requests) for numa_id in seat.numa])
-        return shares if all(numa_id in slots for numa_id, _ in shares) else ()
+            shares = tuple(zip(seat.numa, repeat(pinned_requests(seat.shape.requests))))
+        for numa_id, _ in shares:
+            if numa_id not in slots:
+                return ()
+        return shares
 
     def grow(self, size: int) -> None:
         for columns in (self.offered, self.used, self.ceiling):
@@ -109,19 +113,18 @@ class Numa:
             return
         slots, numa_nodes = self._slots[seat.node], self.topologies[seat.node].numa_nodes
         exclusive, requests = seat.shape.numa and seat.shape.numa.exclusive, seat.shape.requests
-        rise = {resource: sign * requests.get(resource, 0) for resource in PINNED}
+        cpu, memory = requests.get("cpu", 0), requests.get("memory", 0)  # By which the ceilings rise.
         for numa_id, amounts in shares:
-            slot, offers = slots[numa_id], numa_nodes[slots[numa_id]].allocatable
-            is_pinned = is_pinning(amounts)
+            slot, is_pinned = slots[numa_id], is_pinning(amounts)
+            offers = numa_nodes[slot].allocatable
             if exclusive and is_pinned:
                 _count_slot(self._owners, self.closed, row, slot, sign)
             else:
                 self._use(row, slot, offers, amounts, sign)
             if is_pinned and _count_slot(self._tenants, self.taken, row, slot, sign):
-                for resource in PINNED:
-                    rise[resource] -= sign * offers.get(resource, 0)
-        for resource, amount in rise.items():
-            self.ceiling[resource][row] += amount
+                cpu, memory = cpu - offers.get("cpu", 0), memory - offers.get("memory", 0)
+        self.ceiling["cpu"][row] += sign * cpu
+        self.ceiling["memory"][row] += sign * memory
 
     def _count_devices(self, uid: str, name: str, row: int, sign: int) -> None:
         """A shared-core pod's cores float, but its devices do not."""
@@ -147,4 +150,4 @@ def _count_slot(counts: Ints, bits: Ints, row: int, slot: int, sign: int) -> boo
 
 
 def is_pinning(amounts: dict[str, int]) -> bool:
-    return not amounts.keys().isdisjoint(PINNED)
+    return "cpu" in amounts or "memory" in amounts

@@ -38,4 +38,5 @@ class NumaBinding(Record, frozen=True):
 
 def pinned_requests(requests: dict[str, int]) -> dict[str, int]:
     """Return the requests as the agent grants them to a NUMA-bound pod: in whole cores."""
-    return requests | {"cpu": -(-requests["cpu"] // 1000) * 1000} if "cpu" in requests else requests
+    lacking = -requests.get("cpu", 0) % 1000
+    return requests | {"cpu": requests["cpu"] + lacking} if lacking else requests

@@ -17,8 +17,8 @@ from bayplan.model.shape import Shape
 from bayplan.rules.base import Check, RefusedError, Rule, only
 
 _SPANS = 2**MAX_NUMA_NODES
-# A span with room has the merit `_SPANS - span`, so that low slots go first. To be taken it needs one of these on
-# top: it leaves shared-core pods enough or, better, joins other pods and so keeps whole NUMA nodes free.
+# A span with room has the merit `_SPANS - span`, so that low slots go first. To be taken it needs one of these
+# on top: it leaves shared-core pods enough or, better, joins other pods and keeps whole NUMA nodes free.
 _OPENING, _JOINING = _SPANS, 2 * _SPANS
 _UNKNOWN = -1
 _BITS = np.array([span.bit_count() for span in range(_SPANS)], np.int8)
@@ -113,21 +113,22 @@ class _Chooser:
         spans = cluster.memo(("NUMA spans", exclusive), lambda: _Spans(cluster, not exclusive))
         wanted = {
             # A machine that lists a resource under none of its NUMA nodes does not align it.
-            name: amount * numa.offered[name].any(axis=1, keepdims=True)
+            name: amount * numa.offered[name].any(axis=1)
             for name, amount in pinned_requests(shape.requests).items()
             if name in numa.offered and (not exclusive or name in (*PINNED, *binding.aligned))
         }
         cost = spans.cost
         for name, amounts in wanted.items():
-            cost = np.where(spans.offers(name) >= amounts, cost, _UNUSABLE)
+            cost = np.where(spans.offers(name) >= amounts[:, None], cost, _UNUSABLE)
         is_cheapest = (cost == cost.min(axis=1, keepdims=True)) & (cost < _UNUSABLE)
         self.could_fit: Mask = is_cheapest.any(axis=1)
         # Spans are sorted by size, so those that matter to one shape lie close together.
         useful = is_cheapest.any(axis=0).nonzero()[0]
         near = slice(useful[0], useful[-1] + 1) if len(useful) else slice(1)
         self._is_cheapest, self._bits = is_cheapest[:, near].copy(), spans.bits[near]
-        self._members, self._precedence = spans.members[:, near], _SPANS - self._bits
-        self._divided = [  # What an untaken NUMA node may lack too, since shared-core pods take devices.
+        self._members, self._precedence = spans.members[:, near].copy(), _SPANS - self._bits
+        self._opening, self._joining = self._precedence + _OPENING, self._precedence + _JOINING
+        self._divided: list[tuple[Ints, Values, Ints]] = [  # What an untaken NUMA node may lack too, since shared-core pods take devices.
             (spans.offers(name)[:, near], numa.used[name], amounts)
             for name, amounts in wanted.items()
             if not (exclusive and name in PINNED)
@@ -156,18 +157,21 @@ class _Chooser:
 
     def _weigh(self, rows: Rows, upright: Rows) -> Values:
         """`upright` picks the same rows from a column, in the shape that lines up with a table's."""
-        is_joined = self._numa.taken[upright] & self._bits
-        is_barred = is_joined if self._is_exclusive else self._numa.closed[upright] & self._bits
-        has_room = self._is_cheapest[rows] & (is_barred == 0)
+        joined = self._numa.taken[upright] & self._bits
+        barred = joined if self._is_exclusive else self._numa.closed[upright] & self._bits
+        has_room = self._is_cheapest[rows] > barred
         for offers, used, wanted in self._divided:
-            has_room &= offers[rows] - used[rows] @ self._members >= wanted[rows]
-        covers = has_room
-        for offers, ceiling, requested in self._cover:
-            covers = covers & (offers[rows] <= ceiling[upright] - requested[upright])
-        merits = covers * _OPENING + self._precedence
+            has_room &= offers[rows] - used[rows].dot(self._members) >= wanted[upright]
+        cpu, memory = [offers[rows] <= most[upright] - asked[upright] for offers, most, asked in self._cover]
+        merits = np.where(cpu & memory, self._opening, self._precedence)
         if not self._is_exclusive:
-            merits += (is_joined > 0) * _JOINING
-        return np.maximum.reduce(merits, -1, initial=0, where=has_room)
+            merits = np.where(joined, self._joining, merits)
+        return _best(merits * has_room)
+
+
+def _best(merits: Ints) -> Values:
+    """A NumPy reduction is ten times slower on a single row."""
+    return merits.max(axis=1) if merits.ndim > 1 else max(merits.tolist())
 
 
 RULE = Rule(shape_checks=_checks)
