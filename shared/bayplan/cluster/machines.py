@@ -14,6 +14,8 @@ _DEFAULT_PODS = 110  # The kubelet's, for a node manager that states no limit.
 
 
 class Machines:
+    TABLES = ("nodes", "managed_nodes", "reclaimed", "loads")
+
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
         self.managed_nodes: dict[str, ManagedNode] = {}

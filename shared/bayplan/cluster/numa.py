@@ -17,6 +17,8 @@ _UNLIMITED = 2**62
 
 
 class Numa:
+    TABLES = ("topologies", "numa_reports")
+
     def __init__(self, usage: Usage) -> None:
         self.topologies: dict[str, Topology] = {}
         self.numa_reports: dict[str, dict[str, Shares]] = {}

@@ -129,10 +129,13 @@ class Cluster:
         """Return what `put` would replace."""
         if table in ("control", "sync"):
             return getattr(self, table)
-        if table in ("nodes", "images"):
-            return self.nodes.records.get(key) if table == "nodes" else self.images.of(key)
-        part = self.storage if table in Storage.TABLES else self.devices if table in Devices.TABLES else self
-        return getattr(part, table).get(key)
+        return self.images.of(key) if table == "images" else self.records(table).get(key)
+
+    def records(self, table: str) -> dict[str, Any]:
+        """Return a table as it was put. `nodes.records` differs: it merges all that describes a machine."""
+        parts = (self.machines, self.numa, self.storage, self.devices)
+        records: dict[str, Any] = getattr(next((p for p in parts if table in p.TABLES), self), table)
+        return records
 
     @contextmanager
     def trial(self) -> Iterator[Trial]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from bayplan.cluster.state import Cluster
 from bayplan.model.changes import Changes
-from bayplan.model.facts import Pod
+from bayplan.model.facts import Node, Pod
 from bayplan.model.queues import Queue
 from bayplan.model.shape import Shape, shape_id
 from bayplan.rules.spread import HOSTNAME
@@ -23,7 +23,12 @@ def belongs_to_node(pod: Pod) -> bool:
 
 def successor_of(pod: Pod, now: float) -> Pod:
     """Return the pod that would be created in its place."""
-    return replace(pod, created=int(now), node="", bound=0, deleted=0, started=0, running=False, nominated="")
+    return replace(pod, created=int(now), node="", numa=(), bound=0, deleted=0, started=0, running=False, nominated="")
+
+
+def _as_new(node: Node, name: str) -> Node:
+    taints = tuple(taint for taint in node.taints if not taint.key.startswith("node.kubernetes.io/"))
+    return replace(node, labels=node.labels | {HOSTNAME: name}, taints=taints, cordoned=False)
 
 
 class Draft:
@@ -64,21 +69,24 @@ class Draft:
         return self.changes.queue_specs.get(name) or self._cluster.queue_specs.get(name) or Queue()
 
     def uncordon(self, name: str) -> None:
-        node = self._cluster.nodes.records[name]
+        node = self._cluster.machines.nodes[name]
         taints = tuple(taint for taint in node.taints if taint.key != CORDON)
         self.changes.nodes[name] = replace(node, cordoned=False, taints=taints)
 
     def add_nodes(self, like: str, number: int) -> None:
         """They are empty, but for the pods that each such node has."""
         cluster, changes = self._cluster, self.changes
-        node, residents = cluster.nodes.records[like], cluster.usage.residents[cluster.nodes.rows[like]]
+        machines, residents = cluster.machines, cluster.usage.residents[cluster.nodes.rows[like]]
         daemons = {uid: pod for uid in residents if (pod := cluster.pods.get(uid)) and belongs_to_node(pod)}
-        taints = tuple(taint for taint in node.taints if not taint.key.startswith("node.kubernetes.io/"))
         names = (name for index in count(1) if (name := f"{like}-new-{index}") not in cluster.nodes.rows)
         for name in list(islice((name for name in names if name not in changes.nodes), number)):
-            changes.nodes[name] = replace(
-                node, labels=node.labels | {HOSTNAME: name}, taints=taints, cordoned=False
-            )
+            changes.nodes[name] = _as_new(machines.nodes[like], name) if like in machines.nodes else None
+            if managed := machines.managed_nodes.get(like):
+                changes.managed_nodes[name] = replace(managed, node=_as_new(managed.node, name))
+            if topology := cluster.numa.topologies.get(like):
+                changes.topologies[name] = topology
+            if reclaimed := machines.reclaimed.get(like):
+                changes.reclaimed[name] = reclaimed
             changes.pods |= {f"{uid}@{name}": replace(pod, node=name) for uid, pod in daemons.items()}
             if limits := cluster.storage.attach_limits.get(like):
                 changes.attach_limits[name] = limits
@@ -86,7 +94,7 @@ class Draft:
     def remove_node(self, name: str) -> tuple[list[str], list[Pod]]:
         """Return the UIDs of the pods that controllers would make anew, and the pods that would be lost."""
         cluster, remade, lost = self._cluster, [], []
-        self.changes.nodes[name] = None
+        self.changes.nodes[name] = self.changes.managed_nodes[name] = None
         for uid in sorted(cluster.usage.residents[cluster.nodes.rows[name]]):
             if uid in cluster.holds:
                 self.changes.holds[uid] = None

@@ -209,4 +209,6 @@ def _count_by_bounds(simulation: Simulation, copy: Changes) -> int | None:
             return None
         if not cluster.plannable(uid) or pod.gang or fit.wide or fit.gates or not is_independent(fits, pod):
             return None
+        if cluster.numa.taken.any():  # The bound overlooks the room that NUMA-bound pods keep from others.
+            return None
         return sum(int(column.sum()) for column in Bounds(fits, lone(uid, pod)).copies()) // len(copy.pods)

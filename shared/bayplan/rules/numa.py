@@ -17,8 +17,8 @@ from bayplan.model.shape import Shape
 from bayplan.rules.base import Check, RefusedError, Rule, only
 
 _SPANS = 2**MAX_NUMA_NODES
-# A span with room has the merit `_SPANS - span`, so that low slots go first. To be taken it needs one of these
-# on top: it leaves shared-core pods enough or, better, joins other pods and keeps whole NUMA nodes free.
+# A span with room has the merit `_SPANS - span`, so that low slots go first. It is taken only with one of
+# these on top: it leaves shared-core pods enough or, better, joins other pods and keeps whole ones free.
 _OPENING, _JOINING = _SPANS, 2 * _SPANS
 _UNKNOWN = -1
 _BITS = np.array([span.bit_count() for span in range(_SPANS)], np.int8)
@@ -111,7 +111,7 @@ class _Chooser:
         self._numa = numa = cluster.numa
         self._is_exclusive = exclusive = binding.exclusive
         spans = cluster.memo(("NUMA spans", exclusive), lambda: _Spans(cluster, not exclusive))
-        wanted = {
+        wanted: dict[str, Values] = {
             # A machine that lists a resource under none of its NUMA nodes does not align it.
             name: amount * numa.offered[name].any(axis=1)
             for name, amount in pinned_requests(shape.requests).items()
@@ -128,7 +128,8 @@ class _Chooser:
         self._is_cheapest, self._bits = is_cheapest[:, near].copy(), spans.bits[near]
         self._members, self._precedence = spans.members[:, near].copy(), _SPANS - self._bits
         self._opening, self._joining = self._precedence + _OPENING, self._precedence + _JOINING
-        self._divided: list[tuple[Ints, Values, Ints]] = [  # What an untaken NUMA node may lack too, since shared-core pods take devices.
+        # Even an untaken NUMA node may lack devices, which shared-core pods take too.
+        self._divided = [
             (spans.offers(name)[:, near], numa.used[name], amounts)
             for name, amounts in wanted.items()
             if not (exclusive and name in PINNED)

@@ -20,7 +20,15 @@ from bayplan.model.shape import Shape
 NAME_LABEL = "kubernetes.io/metadata.name"  # Every namespace has it.
 CLUSTER_WIDE = frozenset(
     {"Node", "Namespace", "PersistentVolume", "StorageClass", "CSIDriver", "CSINode", "VolumeAttachment"}
-    | {"ResourceSlice", "DeviceClass", "PriorityClass", "RuntimeClass", "Queue"}
+    | {
+        "ResourceSlice",
+        "DeviceClass",
+        "PriorityClass",
+        "RuntimeClass",
+        "Queue",
+        "CustomNodeResource",
+        "NMNode",
+    }
 )
 BY_NAME = {(kind.group, kind.name): kind for kind in KINDS}
 
@@ -110,7 +118,7 @@ def check_amounts(amounts: dict[str, str]) -> None:
 
 def put(changes: Changes, kind: Kind, key: str, records: tuple[Any, ...]) -> None:
     for table, record in zip(kind.tables, records, strict=True):
-        if record is not None:
+        if record is not None and table != "loads":  # A measurement in a file is stale.
             changes.table(table)[records[0].shape if table == "shapes" else key] = record
     if kind.is_switch:
         changes.served[kind.resource] = Served()
