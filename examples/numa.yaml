@@ -12,6 +12,7 @@ apiVersion: node.katalyst.kubewharf.io/v1alpha1
 kind: CustomNodeResource
 metadata:
   name: numa-0
+  labels: {example: agent}
 status:
   resources:
     allocatable:

@@ -23,7 +23,9 @@ def belongs_to_node(pod: Pod) -> bool:
 
 def successor_of(pod: Pod, now: float) -> Pod:
     """Return the pod that would be created in its place."""
-    return replace(pod, created=int(now), node="", numa=(), bound=0, deleted=0, started=0, running=False, nominated="")
+    return replace(
+        pod, created=int(now), node="", numa=(), bound=0, deleted=0, started=0, running=False, nominated=""
+    )
 
 
 def _as_new(node: Node, name: str) -> Node:

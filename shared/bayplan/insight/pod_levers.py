@@ -17,7 +17,7 @@ from bayplan.model.groups import Wishes
 from bayplan.model.queues import shown_amount
 from bayplan.model.shape import Shape, Taint, Toleration
 from bayplan.planning.stand_ins import with_requests
-from bayplan.rules.taints import untolerated_of
+from bayplan.rules.taints import facing, untolerated_of
 
 _MAX_TAINTS = 6
 _MAX_PRIORITY = 10**9  # Of a class that users may define.
@@ -66,12 +66,13 @@ def relaxations(misfit: Misfit, uids: list[str], shapes: set[str]) -> Iterator[L
 
 def _taints_in_the_way(misfit: Misfit) -> list[Taint]:
     """Those by which Kubernetes marks a node as unfit are left out."""
-    nodes, shape = misfit.cluster.nodes, misfit.cluster.shapes[misfit.pod.shape]
-    codes = dict.fromkeys(nodes.taints.codes[misfit.nearest()].tolist())
+    shape = misfit.cluster.shapes[misfit.pod.shape]
+    column = facing(misfit.cluster, shape)
+    codes = dict.fromkeys(column.codes[misfit.nearest()].tolist())
     taints = {
         taint.key: taint
         for code in reversed(codes)
-        for taint in untolerated_of(nodes.taints.values[code] or (), shape)
+        for taint in untolerated_of(column.values[code] or (), shape)
         if not taint.key.startswith("node.kubernetes.io/")
     }
     return list(taints.values())[-_MAX_TAINTS:]

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from bayplan.kube.kinds import NODES, Kind
+from bayplan.kube.kinds import Kind
 from bayplan.kube.manifests.claims import volume_claim
 from bayplan.kube.manifests.fields import Fields
 from bayplan.kube.manifests.records import put, reduce_fields, timestamp
@@ -17,7 +17,7 @@ def apply_object(kind: Kind, fields: Fields, around: Surroundings, now: float) -
     metadata, table = fields["metadata"], kind.tables[0]
     metadata["creationTimestamp"] = timestamp(now)
     metadata.pop("deletionTimestamp", None)
-    if kind is not NODES:  # Only a node is created with its status.
+    if table not in ("nodes", "managed_nodes"):  # Only these are created with their status.
         fields["status"] = {"phase": "Available"} if table == "volumes" else {}
     if table == "namespaces" and (namespace := around.cluster.namespaces.get(metadata["name"])):
         metadata["labels"] = {**unpack_labels(namespace.labels), **metadata["labels"]}
@@ -26,5 +26,5 @@ def apply_object(kind: Kind, fields: Fields, around: Surroundings, now: float) -
         records = (volume_claim(fields, around),)
     elif table == "groups" and (group := around.cluster.groups.get(key)):
         records = (replace(records[0], created=group.created), None)
-    if table not in _STATEFUL or key not in around.existing(table):
+    if table not in _STATEFUL or key not in around.cluster.records(table):
         put(around.changes, kind, key, records)

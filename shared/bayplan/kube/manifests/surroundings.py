@@ -19,16 +19,8 @@ class Surroundings:
         self.changes = Changes()
         self.claim_templates: dict[str, DeviceClaim] = {}  # Only those in the files are known.
 
-    def existing(self, table: str) -> dict[str, Any]:
-        cluster = self.cluster
-        if table == "nodes":
-            return cluster.nodes.records
-        part = next((each for each in (cluster.storage, cluster.devices) if table in each.TABLES), cluster)
-        records: dict[str, Any] = getattr(part, table)
-        return records
-
     def all(self, table: str) -> Mapping[str, Any]:
-        return ChainMap(self.changes.table(table), self.existing(table))
+        return ChainMap(self.changes.table(table), self.cluster.records(table))
 
     @cached_property
     def pod_names(self) -> set[tuple[str, str]]:
