@@ -44,6 +44,7 @@ def test_eviction_frees_a_numa_node_which_is_then_held(reported):
     world = World(*machine("a", 1, 2, reported=reported), *residents, whole("p", priority=5)).settle()
     assert numa_of(world.cluster.holds) == {"p": (1,)}
     assert world.finish_evictions() == ["low"]
+    assert machine_view(world.cluster, "a").numa_nodes[1].pods == ["default/p (held)"]
     assert not world.feasible(part("late"))
     assert numa_of(world.settle().cluster.assumed) == {"p": (1,)}
 
