@@ -38,7 +38,7 @@ rules:
     resources: [schedulingspecs]
     verbs: [list, watch]
   - apiGroups: [scheduling.bayplan.dev]
-    resources: [queues]
+    resources: [queues, reservations, movements]
     verbs: [list, watch]
   - apiGroups: [node.katalyst.kubewharf.io]
     resources: [customnoderesources]
@@ -60,6 +60,23 @@ kind: ClusterRole
 metadata:
   name: bayplan-jobs
 rules:
+  # For Movements.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
+  - apiGroups: [scheduling.bayplan.dev]
+    resources: [reservations]
+    verbs: [get, create, delete]
+  - apiGroups: [scheduling.bayplan.dev]
+    resources: [movements/status]
+    verbs: [patch]
+  # For the audit.
   - apiGroups: [""]
     resources: [pods, nodes, namespaces, services, replicationcontrollers, persistentvolumes, persistentvolumeclaims]
     verbs: [list]
@@ -94,7 +111,7 @@ rules:
     resources: [schedulingspecs]
     verbs: [list]
   - apiGroups: [scheduling.bayplan.dev]
-    resources: [queues]
+    resources: [queues, reservations, movements]
     verbs: [list]
   - apiGroups: [node.katalyst.kubewharf.io]
     resources: [customnoderesources]
@@ -153,8 +170,11 @@ rules:
     resources: [podgroups/status]
     verbs: [patch]
   - apiGroups: [scheduling.bayplan.dev]
-    resources: [queues/status]
+    resources: [queues/status, reservations/status]
     verbs: [patch]
+  - apiGroups: [scheduling.bayplan.dev]
+    resources: [reservations]
+    verbs: [create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

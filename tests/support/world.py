@@ -17,10 +17,12 @@ from bayplan.kube.machines.marks import MICRO_TOPOLOGY, micro_topology
 from bayplan.model.changes import CURRENT, Changes
 from bayplan.model.decisions import Control, Policy
 from bayplan.model.facts import Sync
+from bayplan.planning.bookkeeper import Bookkeeper
 from bayplan.planning.fit import Fits
 from bayplan.planning.machine_views import numa_shares
 from bayplan.planning.planner import Planner
 from bayplan.planning.recheck import recheck
+from bayplan.planning.successors import departures
 from bayplan.planning.upkeep import keep_up
 from bayplan.store.writer import encode
 from tests.support.manifests import plural
@@ -48,6 +50,7 @@ class World:
         self.now = NOW
         self.cluster = Cluster()  # The binder's.
         self.fits = Fits(self.cluster)
+        self.bookkeeper = Bookkeeper(self.fits)
         self.planners = [Planner(Cluster(), f"w{index}") for index in range(workers)]
         self.log, self.objects, self.waits, self.refusals = [], {}, {}, []
         self._positions = [0] * workers
@@ -105,6 +108,8 @@ class World:
         return self.planners[worker].cycle(self.now)
 
     def judge(self, cycle):
+        if cycle.placements and (first := self.cluster.plannable(cycle.placements[0].uid)):
+            self.bookkeeper.book_before(first, self.now, self.decide)
         outcome = recheck(self.fits, cycle.placements, self.now, self.decide)
         self.refusals += filter(None, [outcome.refusal])
         self.waits |= {uid: report.wait for report in cycle.reports for uid in report.uids}
@@ -145,6 +150,7 @@ class World:
         self.now += seconds
         self._expire_loads()
         keep_up(self.cluster, self.now, self.decide)
+        self.bookkeeper.keep_up(self.now, self.decide)
         return self.settle()
 
     def finish_evictions(self):
@@ -188,4 +194,6 @@ class World:
 
     def _append(self, changes):
         self.log.append(changes)
+        rooms = departures(self.cluster, changes, self.now)
         self.cluster.apply(through_json(changes))
+        self.bookkeeper.keep_rooms(rooms, self.now, self.decide)

@@ -14,11 +14,13 @@ from bayplan.binder.reporter import Reporter
 from bayplan.binder.rollback import Rollback
 from bayplan.cluster.state import Cluster
 from bayplan.model.changes import Changes
-from bayplan.model.decisions import Eviction, Hold, Plan, Report, Verdict
+from bayplan.model.decisions import Booking, Eviction, Hold, Plan, Report, Verdict
+from bayplan.planning.bookkeeper import Bookkeeper
 from bayplan.planning.fit import Fits
 from bayplan.planning.holds import nomination
 from bayplan.planning.recheck import recheck
-from bayplan.planning.upkeep import nominated_numa, rebuild_growth
+from bayplan.planning.successors import departures, rooms_of
+from bayplan.planning.upkeep import keep_up, nominated_numa, rebuild_growth
 from bayplan.rules.devices import ALLOCATED_ELSEWHERE, idle_claims
 from bayplan.runtime import metrics
 
@@ -41,19 +43,47 @@ class Judge:
         self._backoffs = backoffs
         self._rollback = rollback
         self._bulletin = bulletin
+        self._rooms: dict[str, Booking] = {}  # Of the pods that went while the state was loaded.
         self._fits = Fits(journal.cluster)
+        self._bookkeeper = Bookkeeper(self._fits)
 
     def move_to(self, cluster: Cluster, *, inherit: bool) -> None:
         """Take up a freshly loaded state, with either its decisions or those made so far in this term."""
-        gone = self._journal.cluster.pods.keys() - cluster.pods.keys()
+        before, now = self._journal.cluster, time.time()
+        gone = before.pods.keys() - cluster.pods.keys()
+        rooms = departures(before, Changes(pods=dict.fromkeys(gone), finished={**cluster.finished}), now)
         self._journal.move_to(cluster, keep_its_decisions=inherit)
         self._fits = Fits(cluster)
+        self._bookkeeper, self._rooms = Bookkeeper(self._fits), rooms
         self.notice(
             [*gone, *cluster.assumed, *(uid for uid, hold in cluster.holds.items() if not hold.stand_in)]
         )
         if inherit:
             self._binds.start(cluster.assumed, inherited=True)
             self._carry_out(cluster.holds, cluster.evictions)
+
+    def apply(self, changes: Changes) -> None:
+        """Follow the facts. A deleted pod's room is kept at once, before any plan could take it."""
+        cluster, now = self._journal.cluster, time.time()
+        rooms = departures(cluster, changes, now)
+        cluster.apply(changes)
+        self.notice(changes.pods)
+        self._bookkeeper.keep_rooms(rooms, now, self._journal.decide)
+
+    def resume_reservations(self) -> None:
+        """Call it once the settings are in force, and before any plan is judged."""
+        cluster, now = self._journal.cluster, time.time()
+        self._bookkeeper.keep_up(now, self._journal.decide)
+        leaving = (
+            (uid, pod, pod.deleted)
+            for uid, pod in cluster.pods.items()
+            if pod.keep_room and pod.deleted > now
+        )
+        self._bookkeeper.keep_rooms(self._rooms | rooms_of(cluster, leaving, now), now, self._journal.decide)
+
+    def keep_up(self) -> None:
+        keep_up(self._journal.cluster, time.time(), self._journal.decide)
+        self._bookkeeper.keep_up(time.time(), self._journal.decide)
 
     def rebuild_holds(self) -> None:
         """Without the last binder's records, nominations say what it was holding. Turns are taken anew."""
@@ -83,6 +113,8 @@ class Judge:
             if record:
                 made.table(table)[key] = record
 
+        if plan.placements and (first := cluster.plannable(plan.placements[0].uid)):
+            self._bookkeeper.book_before(first, time.time(), self._journal.decide)
         outcome = recheck(self._fits, plan.placements, time.time(), decide)
         for uid in (*made.assumed, *(uid for uid in made.holds if nomination(cluster, uid))):
             self._reporter.forget(uid)

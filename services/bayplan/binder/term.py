@@ -18,6 +18,7 @@ from bayplan.binder.judge import Judge
 from bayplan.binder.preparation import Preparation
 from bayplan.binder.queue_reporter import QueueReporter
 from bayplan.binder.reporter import Reporter
+from bayplan.binder.reservation_reporter import ReservationReporter
 from bayplan.binder.rollback import Rollback
 from bayplan.binder.roster import Roster
 from bayplan.binder.slow_calls import SlowCalls
@@ -27,7 +28,6 @@ from bayplan.kube.lease import Lease, Term
 from bayplan.kube.writes import WRITE_TIMEOUT
 from bayplan.model.changes import CURRENT
 from bayplan.model.decisions import Control, Plan
-from bayplan.planning.upkeep import keep_up
 from bayplan.runtime.service import Service, on_the_way_out, race
 from bayplan.store import keys
 from bayplan.store.epochs import request_relist
@@ -63,6 +63,7 @@ class BinderTerm:
         self._evictor = Evictor(slow_calls, journal, reporter, backoffs, bulletin)
         self._rollback = Rollback(slow_calls, journal, self._evictor)
         self._groups = GroupReporter(slow_calls, journal, reporter)
+        self._reservations = ReservationReporter(slow_calls, journal)
         self._queues = QueueReporter(slow_calls, journal)
         self._judge = Judge(journal, self._binds, self._evictor, reporter, backoffs, self._rollback, bulletin)
 
@@ -77,6 +78,7 @@ class BinderTerm:
                 self._rollback.tasks.run(),
                 reporter.run(lambda: binds.window.busy),
                 self._groups.run(lambda: binds.window.busy),
+                self._reservations.run(lambda: binds.window.busy),
                 self._queues.run(lambda: binds.window.busy),
                 self._service.persist(self._attach),
             )
@@ -140,6 +142,7 @@ class BinderTerm:
         self._queues.notice()
         if not (self._has_ruled or inherit):
             self._judge.rebuild_holds()
+        self._judge.resume_reservations()
         if not self._has_ruled:
             self._rollback.take_over()
         self._has_ruled = True
@@ -158,8 +161,7 @@ class BinderTerm:
             wait = _TICK_SECONDS if reader.caught_up else 0
             entries, others = await reader.read_with({keys.PLANS: last_plan}, wait, skip_writer=writer.token)
             for changes in entries:
-                cluster.apply(changes)
-                self._judge.notice(changes.pods)
+                self._judge.apply(changes)
                 self._queues.notice()
             if submitted := others.get(keys.PLANS.encode()):
                 last_plan = submitted[-1][0]
@@ -191,8 +193,9 @@ class BinderTerm:
             self._evictor.retire_settled()
             self._rollback.check()
             if tick % _TICKS_PER_UPKEEP == 0:
-                keep_up(cluster, time.time(), self._journal.decide)
-            self._groups.notice(cluster.take_news().gangs)
+                self._judge.keep_up()
+            self._groups.notice(units := cluster.take_news().gangs)
+            self._reservations.notice(units)
             self._journal.flush()
 
     async def _with_settings(self, control: Control) -> Control:

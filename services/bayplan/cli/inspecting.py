@@ -1,4 +1,4 @@
-"""The commands that only look."""
+"""The commands that read the state and end."""
 
 import functools
 import os
@@ -153,6 +153,28 @@ def plan(
 
     options = PlanOptions(files or [], namespace, add_nodes or [], remove_node or [], copies)
     return show_plan(Source(redis_url, file, config), options, as_json=output is Output.JSON)
+
+
+@_command(failure=2)
+def defrag(
+    subject: Annotated[
+        str | None, typer.Argument(metavar="[NAMESPACE/NAME]", help="Default: the first that moves can help.")
+    ] = None,
+    namespace: Namespace = "default",
+    empty_nodes: Annotated[int, typer.Option(min=0, metavar="COUNT", help="Empty this many nodes instead.")] = 0,
+    apply: Annotated[bool, typer.Option("--apply", help="Create the Movement.")] = False,
+    redis_url: RedisUrl = None,
+    file: From = None,
+    output: OutputFormat = Output.TABLE,
+    config: ConfigPath = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> bool:
+    """Plan the fewest moves that let a blocked pod or gang start. Exits with 1 if there are none."""
+    from bayplan.cli.defrag import DefragOptions, show_defrag
+
+    options = DefragOptions(subject, namespace, empty_nodes, apply, kubeconfig, context)
+    return show_defrag(Source(redis_url, file, config), options, as_json=output is Output.JSON)
 
 
 @_command()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from bayplan.jobs.audit import audit
+from bayplan.jobs.movements import move_pods
 from bayplan.model.config import Config
 from bayplan.runtime.service import Service
 
@@ -21,4 +22,7 @@ Lane = dict[str, Chore]
 
 
 def lanes(config: Config) -> dict[str, Lane]:
-    return {"audit": {"audit": Chore(audit, config.audit_seconds, rests_first=True)}}
+    return {
+        "audit": {"audit": Chore(audit, config.audit_seconds, rests_first=True)},
+        "movements": {"move": Chore(move_pods, 0.5, timeout_seconds=300)},
+    }

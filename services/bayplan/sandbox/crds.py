@@ -6,15 +6,15 @@ from pathlib import Path
 
 from bayplan.kube.client import KubeClient
 from bayplan.kube.groups.pod_group_crd import pod_group_crd
-from bayplan.kube.queues.crd import queue_crd
+from bayplan.kube.our_crds import our_crds
 from bayplan.model.errors import BayplanError
 
 _PATIENCE_SECONDS = 60
 
 
 async def install_crds(kubeconfig: Path) -> None:
-    """Return once Queues and PodGroups are served."""
-    crds = [queue_crd(), pod_group_crd()]
+    """Return once our kinds and PodGroups are served."""
+    crds = [*our_crds(), pod_group_crd()]
     async with KubeClient(str(kubeconfig), None) as client:
         for crd in crds:
             await client.call("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)

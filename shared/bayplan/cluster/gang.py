@@ -1,12 +1,12 @@
 """Gang: the pods of one group, counted by where they stand, and what they ask for together."""
 
 from collections import Counter
-from collections.abc import Hashable
 from itertools import chain
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from bayplan.cluster.multimap import count
 from bayplan.cluster.neighbours import Tally
 from bayplan.cluster.nodes import POOL_KEY
 from bayplan.cluster.seat import Seat
@@ -14,7 +14,6 @@ from bayplan.model.facts import Pod, Wait
 from bayplan.model.groups import ALONE, BY_NAME, BY_OWNER, Finished, Group, Wishes, dialect_of, gang_name
 from bayplan.model.selectors import NodeTerm
 
-Key = TypeVar("Key", bound=Hashable)
 Standing = Literal["waiting", "assumed", "bound", "absent"]
 
 
@@ -46,13 +45,6 @@ class Terms(NamedTuple):
     @property
     def are_about_nodes(self) -> bool:
         return bool(self.required or self.preferred) or self.node_terms is not None
-
-
-def _count(counter: Counter[Key], key: Key, sign: int) -> None:
-    if total := counter.get(key, 0) + sign:
-        counter[key] = total
-    else:
-        del counter[key]
 
 
 class Gang:
@@ -110,9 +102,9 @@ class Gang:
             ours = {each for each in self._finished if each.owner and each.owner in owners}
             began = min(chain(self.created, (each.created for each in ours)))
             self._credit = Counter()
-            for each, count in self._finished.items():
+            for each, pods in self._finished.items():
                 if each.succeeded and (each in ours or each.ended >= began):
-                    self._credit[each.role] += count
+                    self._credit[each.role] += pods
         return self._credit
 
     def surplus(self) -> tuple[int, dict[str, int]]:
@@ -137,11 +129,11 @@ class Gang:
         self._credit = None
         self.live += sign
         self.running += sign * pod.running
-        _count(self.created, pod.created, sign)
-        _count(self.schedulers, pod.scheduler, sign)
-        _count(self._owners, pod.owner, sign)
+        count(self.created, pod.created, sign)
+        count(self.schedulers, pod.scheduler, sign)
+        count(self._owners, pod.owner, sign)
         if member.wishes:
-            _count(self._wishes, member.wishes, sign)
+            count(self._wishes, member.wishes, sign)
 
     def change_standing(self, uid: str, member: Member, sign: int) -> None:
         (self.everyone.add if sign > 0 else self.everyone.remove)(uid)
@@ -151,21 +143,21 @@ class Gang:
         (members.add if sign > 0 else members.remove)(uid)
         if members is self.placed:
             self.bound += sign * (member.standing == "bound")
-            _count(self.placed_roles, member.pod.role, sign)
+            count(self.placed_roles, member.pod.role, sign)
         else:
-            _count(self.waiting_kinds, (member.pod.owner, member.pod.shape), sign)
+            count(self.waiting_kinds, (member.pod.owner, member.pod.shape), sign)
         if member.row is not None:
-            _count(self.rows, member.row, sign)
+            count(self.rows, member.row, sign)
             for tally in self.tallies.values():
                 tally.add(member.row, sign, held=False)
 
     def change_finished(self, finished: Finished, sign: int) -> None:
-        _count(self.schedulers, finished.scheduler, sign)
+        count(self.schedulers, finished.scheduler, sign)
         self._credit = None
-        _count(self._finished, finished, sign)
-        _count(self._finished_owners, finished.owner, sign)
+        count(self._finished, finished, sign)
+        count(self._finished_owners, finished.owner, sign)
         if finished.succeeded:
-            _count(self.succeeded, finished.role, sign)
+            count(self.succeeded, finished.role, sign)
         else:
             self.failed += sign
 

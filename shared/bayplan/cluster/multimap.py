@@ -1,5 +1,6 @@
 """An index from keys to counted members, which forgets whatever falls to zero."""
 
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from typing import TypeVar
 
@@ -7,11 +8,18 @@ Key = TypeVar("Key", bound=Hashable)
 Member = TypeVar("Member", bound=Hashable)
 
 
+def count(counter: Counter[Key], key: Key, sign: int) -> None:
+    if total := counter.get(key, 0) + sign:
+        counter[key] = total
+    else:
+        del counter[key]
+
+
 class Multimap(dict[Key, dict[Member, int]]):
     def change(self, key: Key, member: Member, sign: int) -> None:
         members = self.setdefault(key, {})
-        if count := members.get(member, 0) + sign:
-            members[member] = count
+        if total := members.get(member, 0) + sign:
+            members[member] = total
         else:
             del members[member]
             if not members:

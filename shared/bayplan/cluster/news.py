@@ -20,6 +20,6 @@ class News:
     changes: set[Change] = field(default_factory=set)
     freed: set[int] = field(default_factory=set)  # The rows behind ROOM.
     budgets: set[str] = field(default_factory=set)  # Those that may allow more now.
-    gangs: set[str] = field(default_factory=set)  # Those of which anything changed.
+    gangs: set[str] = field(default_factory=set)  # The gangs and reservations of which anything changed.
     regrouped: set[str] = field(default_factory=set)  # Unchanged pods that joined or left a gang.
     pods_moved: bool = False  # PODS, kept apart because every placement sets it.

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from bayplan.cluster.bookings import BookingIndex
 from bayplan.cluster.budgets import Budgets
 from bayplan.cluster.crowd import MIN_CROWD, loads_of, takes_only_resources
 from bayplan.cluster.devices import Devices
@@ -27,12 +28,13 @@ from bayplan.cluster.storage import Storage
 from bayplan.cluster.usage import Usage
 from bayplan.model.admission import LimitRange, PriorityClass, RuntimeClass
 from bayplan.model.changes import Changes
-from bayplan.model.decisions import Assumption, Backoff, Control, Eviction, Hold, Turn, Verdict
+from bayplan.model.decisions import Assumption, Backoff, Booking, Control, Eviction, Hold, Turn, Verdict
 from bayplan.model.errors import BrokenRecordsError
 from bayplan.model.facts import Budget, Namespace, Pod, PodSet, Sync
 from bayplan.model.groups import Finished, Group, GroupStatus
 from bayplan.model.machines import Load, Shares, Topology
 from bayplan.model.queues import Queue, QueueStatus, Served
+from bayplan.model.reservations import Movement, Reservation
 from bayplan.model.selectors import SelectorIndex
 from bayplan.model.shape import Shape
 
@@ -65,10 +67,13 @@ class Cluster:
         self.served: dict[str, Served] = {}
         self.queue_specs: dict[str, Queue] = {}
         self.queue_statuses: dict[str, QueueStatus] = {}
+        self.reservations: dict[str, Reservation] = {}
+        self.movements: dict[str, Movement] = {}
         self.groups: dict[str, Group] = {}
         self.group_statuses: dict[str, GroupStatus] = {}
         self.finished: dict[str, Finished] = {}
         self.assumed: dict[str, Assumption] = {}
+        self.bookings: dict[str, Booking] = {}
         self.holds: dict[str, Hold] = {}
         self.turns: dict[str, Turn] = {}
         self.evictions: dict[str, Eviction] = {}
@@ -86,6 +91,7 @@ class Cluster:
         self.storage = Storage(self.nodes)
         self.devices = Devices()
         self.budget_index = Budgets()
+        self.booking_index = BookingIndex()
         self.neighbours = Neighbours(self.nodes, self.namespaces)
         self.gangs = Gangs(self.nodes)
         self.queues = Queues(self.gangs)
@@ -322,6 +328,8 @@ class Cluster:
         self.news.gangs.add(unit)
         if sign > 0:
             self.held.setdefault(unit, {})[uid] = row
+            if unit in self.bookings:
+                self.news.freed.add(row)  # For the pods that it selects.
             return
         del self.held[unit][uid]
         if not self.held[unit]:
@@ -333,6 +341,18 @@ class Cluster:
         self._put_plain(table, unit, turn)
         if turn and (not old or turn.starts > old.starts or turn.rank < old.rank):
             self.news.freed.update(self.held.get(unit, {}).values())  # More pods may borrow its room.
+
+    def _put_booking(self, table: str, key: str, booking: Booking | None) -> None:
+        old = self.bookings.get(key)
+        self.booking_index.change(key, old, booking)
+        if booking and not (old and old.selector == booking.selector):
+            self.read_labels.add(requirement.key for requirement in booking.selector)
+            self.news.freed.update(self.held.get(key, {}).values())  # Other pods may use its slots.
+        self._put_of_unit(table, key, booking)
+
+    def _put_of_unit(self, table: str, unit: str, record: object) -> None:
+        self._put_plain(table, unit, record)
+        self.news.gangs.add(unit)
 
     def _put_group(self, table: str, key: str, group: Group | None) -> None:
         old = self.groups.get(key)
@@ -578,6 +598,8 @@ _PUT: dict[str, Callable[[Cluster, str, str, Any], None]] = {
     "finished": Cluster._put_finished,
     "sync": Cluster._put_sync,
     "assumed": Cluster._put_promise,
+    "reservations": Cluster._put_of_unit,
+    "bookings": Cluster._put_booking,
     "holds": Cluster._put_promise,
     "turns": Cluster._put_turn,
     "evictions": Cluster._put_eviction,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bayplan.kube.client import KubeClient
 from bayplan.kube.groups import DIALECTS
-from bayplan.kube.kinds import KINDS, QUEUES
+from bayplan.kube.kinds import KINDS, MOVEMENTS, QUEUES, RESERVATIONS
 from bayplan.model.config import Config
 from bayplan.model.errors import BayplanError
 
@@ -48,10 +48,22 @@ def permissions(service: str, config: Config) -> list[Permission]:
                 if each.has_status_subresource
             ),
             Permission("patch", QUEUES.group, QUEUES.resource, "status"),
+            *(Permission(verb, RESERVATIONS.group, RESERVATIONS.resource) for verb in ("create", "delete")),
+            Permission("patch", RESERVATIONS.group, RESERVATIONS.resource, "status"),
             Permission("create", "events.k8s.io", "events"),
             *(Permission(verb, *lease) for verb in ("get", "create", "update")),
         ],
-        "jobs": [Permission("list", kind.group, kind.resource) for kind in KINDS],
+        "jobs": [
+            *(Permission("list", kind.group, kind.resource) for kind in KINDS),
+            Permission("get", "", "pods"),
+            Permission("create", "", "pods", "eviction"),
+            Permission("get", "batch", "jobs"),
+            *(
+                Permission(verb, RESERVATIONS.group, RESERVATIONS.resource)
+                for verb in ("get", "create", "delete")
+            ),
+            Permission("patch", MOVEMENTS.group, MOVEMENTS.resource, "status"),
+        ],
     }[service]
 
 

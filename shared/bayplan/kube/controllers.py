@@ -4,19 +4,14 @@ from typing import Any
 from urllib.parse import quote
 
 from bayplan.kube.client import ApiError, KubeClient
-
-# Any other kind is taken not to. Spark, for one, fails an application that loses its driver.
-_RECREATING = frozenset(
-    {"ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "RayCluster"}
-    | {"PyTorchJob", "TFJob", "XGBoostJob", "PaddleJob", "JAXJob", "MPIJob"}
-)
+from bayplan.model.owners import RECREATING
 
 
 async def would_recreate(client: KubeClient, namespace: str, owner: str, pods: int) -> bool:
     """`owner` is `Kind/name`."""
     kind, _, name = owner.partition("/")
     if kind != "Job":
-        return kind in _RECREATING
+        return kind in RECREATING
     try:
         reply = await client.call("GET", f"/apis/batch/v1/namespaces/{namespace}/jobs/{quote(name, safe='')}")
     except ApiError as error:

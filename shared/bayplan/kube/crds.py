@@ -1,6 +1,7 @@
 """CustomResourceDefinitions, generated from pydantic models."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, WithJsonSchema
@@ -35,6 +36,15 @@ class Schema(BaseModel):
     """A part of a custom resource. A default only makes a field optional: the server fills in none."""
 
     model_config = ConfigDict(alias_generator=to_camel)
+
+
+class Condition(Schema):
+    type: str
+    status: Literal["True", "False", "Unknown"]
+    reason: str = ""
+    message: str = ""
+    observed_generation: int = 0
+    last_transition_time: datetime = datetime.min
 
 
 class Column(NamedTuple):

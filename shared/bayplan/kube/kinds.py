@@ -14,11 +14,14 @@ from bayplan.kube.groups.dialect import Dialect
 from bayplan.kube.groups.reading import reduce_group
 from bayplan.kube.machines.cnr import reduce_cnr
 from bayplan.kube.machines.nm_nodes import reduce_nm_node
+from bayplan.kube.movements.reading import reduce_movement
 from bayplan.kube.nodes import reduce_node
 from bayplan.kube.objects import Collection, Part, RawJson, Reduced
 from bayplan.kube.pod_sets import reduce_namespace, reduce_plain_set, reduce_workload
 from bayplan.kube.pods import reduce_pod
 from bayplan.kube.queues.reading import reduce_queue
+from bayplan.kube.reservations.reading import reduce_reservation
+from bayplan.model.reservations import PREFIX
 
 log = logging.getLogger(__name__)
 
@@ -106,6 +109,10 @@ QUEUES = Kind(
     version=queues.VERSION,
     is_switch=True,
 )
+RESERVATIONS = QUEUES._replace(
+    name="Reservation", tables=("reservations",), reducer=reduce_reservation, prefix=PREFIX
+)
+MOVEMENTS = QUEUES._replace(name="Movement", tables=("movements",), reducer=reduce_movement, is_switch=False)
 KINDS = (
     PODS,
     NODES,
@@ -146,5 +153,7 @@ KINDS = (
         version="v1alpha1",
     ),
     QUEUES,
+    RESERVATIONS,
+    MOVEMENTS,
     *map(_group_kind, DIALECTS.values()),
 )

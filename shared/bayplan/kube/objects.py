@@ -3,7 +3,7 @@
 Only declared fields are decoded. Environment variables, commands and the like never become Python objects.
 """
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
@@ -93,6 +93,23 @@ Reduced = tuple[str, tuple[Any, ...]]
 
 def unix_time(moment: datetime | None) -> int:
     return int(moment.timestamp()) if moment else 0
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def condition(
+    type: str, holds: bool, reason: str, message: str, generation: int, since: float
+) -> dict[str, Any]:
+    return {
+        "type": type,
+        "status": str(holds),
+        "reason": reason,
+        "message": message,
+        "observedGeneration": generation,
+        "lastTransitionTime": timestamp(since),
+    }
 
 
 def requirements(expressions: list[Expression]) -> Selector:

@@ -10,11 +10,13 @@ from bayplan.kube.finished import ENDED, reduce_finished
 from bayplan.kube.machines.marks import Needs, needs_of, numa_ids
 from bayplan.kube.membership import Membership, membership_of
 from bayplan.kube.objects import Metadata, Object, Part, RawJson, Reduced, unix_time
+from bayplan.kube.queues.marks import seconds_of
 from bayplan.kube.requests import ContainerStatus, Resize
 from bayplan.kube.shapes import ShapeSpec, reduce_shape
 from bayplan.kube.storage import DiskSources
 from bayplan.model.facts import ClaimReference, Pod, Wait
 from bayplan.model.groups import Wishes
+from bayplan.model.reservations import KEEP_ROOM
 from bayplan.model.selectors import pack_labels
 from bayplan.model.shape import Disk, Shape, shape_id
 
@@ -121,7 +123,7 @@ def _reduce(pod: _Pod) -> Reduced:
     conditions = {condition.type: condition for condition in status.conditions}
     member = membership_of(metadata)
     record = _record(metadata, member, spec.scheduler_name, spec.node_name)
-    record.priority = spec.priority
+    record.priority, record.keep_room = spec.priority, seconds_of(metadata, KEEP_ROOM)
     record.mortal = spec.restart_policy in ("Never", "OnFailure")
     if spec.active_deadline_seconds:
         lifetime = spec.active_deadline_seconds + max(spec.termination_grace_period_seconds, 0)

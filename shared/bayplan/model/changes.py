@@ -6,12 +6,13 @@ from typing import Any
 from msgspec import Struct
 
 from bayplan.model.admission import LimitRange, PriorityClass, RuntimeClass
-from bayplan.model.decisions import Assumption, Backoff, Control, Eviction, Hold, Turn, Verdict
+from bayplan.model.decisions import Assumption, Backoff, Booking, Control, Eviction, Hold, Turn, Verdict
 from bayplan.model.devices import DeviceClaim, DeviceClass, DeviceSlice
 from bayplan.model.facts import Budget, ManagedNode, Namespace, Node, Pod, PodSet, Sync
 from bayplan.model.groups import Finished, Group, GroupStatus
 from bayplan.model.machines import Load, Shares, Topology
 from bayplan.model.queues import Queue, QueueStatus, Served
+from bayplan.model.reservations import Movement, Reservation
 from bayplan.model.shape import Shape
 from bayplan.model.storage import (
     Attachment,
@@ -59,6 +60,8 @@ class Changes(Struct):
     served: dict[str, Served | None] = {}  # By resource.
     queue_specs: dict[str, Queue | None] = {}
     queue_statuses: dict[str, QueueStatus | None] = {}
+    reservations: dict[str, Reservation | None] = {}
+    movements: dict[str, Movement | None] = {}
     groups: dict[str, Group | None] = {}
     group_statuses: dict[str, GroupStatus | None] = {}
     pods: dict[str, Pod | None] = {}
@@ -66,6 +69,7 @@ class Changes(Struct):
     sync: dict[str, Sync | None] = {}
 
     assumed: dict[str, Assumption | None] = {}
+    bookings: dict[str, Booking | None] = {}
     holds: dict[str, Hold | None] = {}
     turns: dict[str, Turn | None] = {}  # By unit: a gang's key, or a lone pod's UID.
     evictions: dict[str, Eviction | None] = {}
@@ -90,4 +94,4 @@ class Changes(Struct):
 
 TABLES: tuple[str, ...] = Changes.__struct_fields__
 POD_DECISIONS = ("assumed", "holds", "evictions", "backoffs")
-DECISIONS = (*POD_DECISIONS, "turns")
+DECISIONS = (*POD_DECISIONS, "turns", "bookings")

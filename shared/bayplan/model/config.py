@@ -29,6 +29,9 @@ class Config(BaseModel):
     hold_after_seconds: int = Field(Policy().hold_after, ge=0, le=_YEAR)
     max_hold_seconds: int = Field(Policy().max_hold, ge=0, le=_YEAR)
     rollback_seconds: int = Field(Policy().rollback_after, ge=1, le=_YEAR)
+    max_reserved_slots: int = Field(Policy().max_slots, ge=0, le=100_000)
+    max_reservation_seconds: int = Field(Policy().max_reservation, ge=0, le=_YEAR)
+    max_keep_room_seconds: int = Field(Policy().max_keep_room, ge=0, le=_YEAR)
     lease_namespace: ObjectName = "kube-system"
     lease_name: ObjectName = "bayplan-binder"
     lease_seconds: int = Field(8, ge=2, le=600)
@@ -45,6 +48,9 @@ class Config(BaseModel):
             hold_after=self.hold_after_seconds,
             max_hold=self.max_hold_seconds,
             rollback_after=self.rollback_seconds,
+            max_slots=self.max_reserved_slots,
+            max_reservation=self.max_reservation_seconds,
+            max_keep_room=self.max_keep_room_seconds,
         )
 
 

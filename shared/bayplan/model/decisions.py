@@ -1,12 +1,17 @@
 """Plans, which workers propose, and decisions, which only the binder writes."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from bayplan.model.base import Record
 from bayplan.model.devices import Allocation
 from bayplan.model.facts import Pod, Wait
+from bayplan.model.reservations import Claimant, Phase, Replaced
 from bayplan.model.selectors import Selector
 from bayplan.model.shape import Shape
+
+# Puts a decision into the cluster state at once: table, key, record.
+Decide = Callable[[str, str, object], None]
 
 
 class Placement(Record, frozen=True, array_like=True):
@@ -57,7 +62,7 @@ class StandIn(Record, frozen=True):
     shape: Shape
 
 
-Purpose = Literal["nomination", "turn", "growth"]
+Purpose = Literal["nomination", "turn", "growth", "reservation"]
 
 
 class Hold(Assumption, frozen=True):
@@ -76,6 +81,30 @@ class Turn(Record, frozen=True):
     until: int
     rests_until: int  # After it has lapsed, the unit gets no other before this.
     starts: int = 0  # When the deadlines of the pods in its way are over. Pods that end by then may run.
+
+
+class Booking(Record, frozen=True):
+    """A reservation as the binder keeps it. Its slots are the holds of which it is the unit."""
+
+    stand_in: StandIn
+    selector: Selector
+    count: int
+    until: int
+    uid: str = ""  # Of its object. Kept room has none at first.
+    node: str = ""  # Set if the slots must be there.
+    replaces: Replaced | None = None
+    used: int = 0
+    claimant: Claimant | None = None
+    phase: Phase = "Pending"
+    message: str = ""
+
+    @property
+    def is_open(self) -> bool:
+        return self.phase in ("Pending", "Reserved")
+
+    @property
+    def left(self) -> int:
+        return max(self.count - self.used, 0)
 
 
 class Eviction(Record, frozen=True):
@@ -112,6 +141,9 @@ class Policy(Record, frozen=True):
     hold_after: int = 300  # Seconds, like the next two.
     max_hold: int = 6 * 3600
     rollback_after: int = 300
+    max_slots: int = 1024  # Reserved in one namespace.
+    max_reservation: int = 86_400  # Seconds, like the next.
+    max_keep_room: int = 600
 
 
 class Control(Record, frozen=True):

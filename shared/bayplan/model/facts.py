@@ -54,6 +54,7 @@ class Pod(Struct, omit_defaults=True, gc=False):
     role: str = ""
     queue: str = ""  # By its own label. That of its namespace or its group comes first.
     head_start: int = 0  # Seconds, as asked for.
+    keep_room: int = 0  # Likewise.
     mortal: bool = False  # It will end by itself: it has a deadline, or is not always restarted.
     lifetime: int = 0  # Its deadline plus its grace period, in seconds. 0 without a deadline.
     started: int = 0  # Unix time. Kept only with a gang or a lifetime.

@@ -17,6 +17,7 @@ from bayplan.model.facts import Pod
 from bayplan.planning.fair_order import FairOrder, Lane
 from bayplan.planning.fit import fit_key
 from bayplan.planning.partitions import slot_of
+from bayplan.planning.slots import successor_name
 from bayplan.planning.tickets import Ticket, Twins
 
 
@@ -48,7 +49,17 @@ def _stance(cluster: Cluster, gang: Gang) -> _Stance:
 def _twin_key(cluster: Cluster, uid: str, pod: Pod) -> Hashable:
     hold = cluster.holds.get(uid)
     held = hold and (uid, hold.node, hold.purpose)
-    return (fit_key(cluster, pod), pod.priority, pod.never_preempts, pod.batch, pod.lifetime, pod.role, held)
+    name = pod.keep_room and successor_name(pod)
+    return (
+        fit_key(cluster, pod),
+        pod.priority,
+        pod.never_preempts,
+        pod.batch,
+        pod.lifetime,
+        pod.role,
+        held,
+        name,
+    )
 
 
 def _hash_key(cluster: Cluster, uid: str, pod: Pod) -> str:

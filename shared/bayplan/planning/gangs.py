@@ -20,10 +20,11 @@ from bayplan.planning.bounds import NO_RELIEF, Bounds, Relief
 from bayplan.planning.fit import Diagnosis, fit_key
 from bayplan.planning.gang_preemption import MAX_PREEMPTING, GangPreemptor, eviction_relief
 from bayplan.planning.guarantees import entitled
-from bayplan.planning.holds import Decisions, Seating, lendable, own_holds, replacing, without
+from bayplan.planning.holds import KEPT_WAIT, Decisions, Seating, lendable, own_holds, replacing, without
 from bayplan.planning.parking import Park
 from bayplan.planning.placement import FAIR_SAMPLE, Placer
 from bayplan.planning.search import Search, is_independent, seating_once_gone
+from bayplan.planning.slots import Slots, predecessors, slots_for
 from bayplan.planning.turns import held_note, review_turn, timeout_at, turn_watch
 from bayplan.planning.units import Unit, line_ups
 from bayplan.planning.victims import is_leaving
@@ -47,6 +48,7 @@ class GangAttempt:
         self._units = line_ups(placer.fits, gang)
         self._own = own_holds(self._cluster, Unit(gang.key, {}, {}, gang))
         self._blocking: set[str] = set()
+        self._slots = self._slots_now()
 
     @cached_property
     def _bounded(self) -> list[tuple[Unit, Bounds]]:
@@ -55,7 +57,13 @@ class GangAttempt:
     def plenty(self) -> int:
         """Return how many nodes each member could take, if that makes the gang sure to fit. Else 0."""
         gang = self._gang
-        if not self._units or self._own or self._units[0].stand_ins or gang.terms.are_about_nodes:
+        if (
+            not self._units
+            or self._own
+            or self._slots
+            or self._units[0].stand_ins
+            or gang.terms.are_about_nodes
+        ):
             return 0
         pods = self._units[0].members.values()
         if any(pod.volumes or pod.device_claims for pod in pods):
@@ -70,7 +78,9 @@ class GangAttempt:
         """Call it inside a trial."""
         for unit, bounds in self._bounded:
             lent = lendable(self._cluster, unit, self._now)
-            if seating := self._held_seating(unit, bounds, lambda _: False):
+            if seating := self._held_seating(unit, bounds, lambda _: False) or self._slot_seating(
+                unit, bounds, []
+            ):
                 return _placement(seating)
             for lifted in ([*self._own], [*self._own, *lent])[: 2 if lent else 1]:
                 if lifted and not bounds.might_fit(Relief(held=True)) and not bounds.over_quota():
@@ -89,7 +99,7 @@ class GangAttempt:
     def remedy(self, *, is_overtaken: bool) -> Decisions:
         """Return what to evict, hold or release for a gang that cannot start. Often that is nothing."""
         cluster, own = self._cluster, self._own
-        if self._is_nominated():
+        if self._is_nominated() or self._awaits_slots():
             return []
         for unit, bounds in self._bounded:
             with without(cluster, "holds", own):  # They count towards its guarantee too.
@@ -134,6 +144,8 @@ class GangAttempt:
     def park(self, *, is_overtaken: bool) -> Park:
         if not self._units:
             return self._park_untried()
+        if self._awaits_slots():
+            return Park(KEPT_WAIT, set(), [], set(), None, lambda _: True)
         (unit, bounds), now, cluster = self._bounded[0], self._now, self._cluster
         diagnosis, timeout, note = self._diagnose(), timeout_at(unit), held_note(self._fits, unit, self._own)
         if len(unit.pods) > MAX_PREEMPTING and any(level < unit.rank[0] for level, _ in cluster.levels):
@@ -155,10 +167,10 @@ class GangAttempt:
         return park
 
     def _makes_room(self, freed: Set[int]) -> bool:
-        if self._entitlement() - self._entitled:
+        if self._entitlement() - self._entitled or self._slots_now().keys() != self._slots.keys():
             return True
         if self._was_over_quota:  # With holds, pods are leaving for it, and each may be the last.
-            if self._own or any(not bounds.over_quota() for _, bounds in self._bounded):
+            if self._own or self._slots or any(not bounds.over_quota() for _, bounds in self._bounded):
                 return True
             if not self._is_relievable:
                 return False
@@ -217,6 +229,22 @@ class GangAttempt:
             )
             for unit, bounds in self._bounded
         )
+
+    def _slots_now(self) -> Slots:
+        return slots_for(self._cluster, (pod for unit in self._units for pod in unit.members.values()))
+
+    def _awaits_slots(self) -> bool:
+        leaving = predecessors(self._cluster, self._slots, self._now)
+        return bool(leaving) and any(
+            self._slot_seating(unit, bounds, leaving) for unit, bounds in self._bounded
+        )
+
+    def _slot_seating(self, unit: Unit, bounds: Bounds, leaving: list[str]) -> Seating | None:
+        if not (slots := slots_for(self._cluster, unit.members.values()) if self._slots else {}):
+            return None
+        search = Search(self._placer, unit, bounds)
+        with without(self._cluster, "holds", self._own), without(self._cluster, "pods", leaving):
+            return search.seating if search.seat_in(slots) else None
 
     def _held_seating(self, unit: Unit, bounds: Bounds, goes: Callable[[str], bool]) -> Seating | None:
         return seating_once_gone(Search(self._placer, unit, bounds), self._own, goes, self._now)

@@ -4,24 +4,27 @@ A nomination lasts while its unit would fit once the leaving pods have gone. A t
 unit starts, and growth until its gang's work ends, or either until its deadline.
 
 Any hold yields to a pod that could evict its claimant. A turn also yields to a higher rank and lends its room
-to pods that end in time; growth lends its room to its own gang.
+to pods that end in time; growth lends its room to its own gang, and a reservation to the pods it selects.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from bayplan.cluster.state import Cluster
 from bayplan.model.decisions import Assumption, Hold, Purpose
 from bayplan.model.facts import Pod, Wait
 from bayplan.planning.fit import Fits
+from bayplan.planning.slots import slots_for
 from bayplan.planning.units import Unit
 
-# Puts a decision into the cluster state at once: table, key, record.
-Decide = Callable[[str, str, object], None]
 Decisions = list[tuple[str, str, object]]
 Seating = dict[str, Assumption]  # What each pod of a unit takes.
 
 _NOTHING_TO_LIFT = nullcontext()
+
+
+# Not `Unschedulable`: an autoscaler would buy a node for a pod that has one.
+KEPT_WAIT = Wait("WaitingForRoom", "room is kept for it, once the pod that it replaces has gone.")
 
 
 def held_wait(node: str) -> Wait:
@@ -70,7 +73,7 @@ def lendable(cluster: Cluster, unit: Unit, now: float) -> dict[str, int]:
     lifetimes = {pod.lifetime for pod in unit.pods.values()}
     ends = now + max(lifetimes) if all(lifetimes) else float("inf")
     in_time = [key for key, turn in cluster.turns.items() if ends <= turn.starts and key != unit.key]
-    rows: dict[str, int] = {}
+    rows = slots_for(cluster, unit.members.values())
     for key in (*outranked_turns(cluster, unit), *in_time):
         rows |= held_for(cluster, key, "turn")
     gang = cluster.gangs.of(unit.first)

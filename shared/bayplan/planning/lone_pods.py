@@ -17,10 +17,11 @@ from bayplan.model.facts import Pod, Wait
 from bayplan.planning.allotment import Asking
 from bayplan.planning.bounds import Bounds, Relief
 from bayplan.planning.fit import Fits
-from bayplan.planning.holds import Decisions, held_for, held_wait, lendable, without
+from bayplan.planning.holds import KEPT_WAIT, Decisions, held_for, held_wait, lendable, without
 from bayplan.planning.parking import Park
 from bayplan.planning.placement import Placer
 from bayplan.planning.preemption import Preemptor
+from bayplan.planning.slots import predecessors, slots_for
 from bayplan.planning.turns import held_note, review_turn, turn_watch
 from bayplan.planning.units import Unit, lone
 from bayplan.planning.victims import Victims
@@ -34,16 +35,35 @@ def find_room(placer: Placer, uid: str, pod: Pod, hold: Hold | None) -> Placemen
     return None if row is None else Placement(uid, nodes.names[row])
 
 
+def claim_slot(fits: Fits, unit: Unit) -> Placement | None:
+    slots = slots_for(fits.cluster, [unit.first])
+    return _room_under(fits, unit, slots, None) if slots else None
+
+
+def awaits_slot(fits: Fits, unit: Unit, now: float) -> bool:
+    """Whether it fits in a slot once its predecessor has gone, and so needs no other room."""
+    slots = slots_for(fits.cluster, [unit.first])
+    if not (leaving := predecessors(fits.cluster, slots, now)):
+        return False
+    with without(fits.cluster, "pods", leaving):
+        return _room_under(fits, unit, slots, None) is not None
+
+
 def borrow_room(fits: Fits, unit: Unit, now: float, among: Set[int] | None = None) -> Placement | None:
     """Find a node that takes the pod once the holds that do not count against it are set aside."""
+    return _room_under(fits, unit, lendable(fits.cluster, unit, now), among)
+
+
+def _room_under(fits: Fits, unit: Unit, holds: dict[str, int], among: Set[int] | None) -> Placement | None:
     cluster, on_row = fits.cluster, defaultdict[int, list[str]](list)
-    for uid, row in lendable(cluster, unit, now).items():
+    for uid, row in holds.items():
         if among is None or row in among:
             on_row[row].append(uid)
     if on_row and fits.of(unit.first).barred():  # The holds may have its quota, wherever they are.
         with without(cluster, "holds", chain(*on_row.values())):
             rows = np.flatnonzero(fits.of(unit.first).allows(ALL))
-        return Placement(unit.key, cluster.nodes.names[rows[0]]) if len(rows) else None
+        best = rows[np.isin(rows, list(on_row)).argmax()] if len(rows) else None
+        return None if best is None else Placement(unit.key, cluster.nodes.names[best])
     if not on_row or not (copies := Bounds(fits, unit).copies(Relief(held=True))):
         return None
     rows = np.array(sorted(on_row))
@@ -76,6 +96,8 @@ def make_room(
     unit, now = lone(uid, preemptor.pod), preemptor.now
     if placement := borrow_room(placer.fits, unit, now):
         return placement
+    if awaits_slot(placer.fits, unit, now):
+        return None
     clearance = preemptor.held_clearance(hold.node) if hold and hold.purpose == "nomination" else None
     if clearance and clearance.needs_only_time:
         return None
@@ -98,6 +120,9 @@ def explain(uid: str, preemptor: Preemptor, hold: Hold | None, *, is_overtaken: 
         return Park(
             held_wait(hold.node), cures, tallies, set(), local, lambda freed: is_barred or held_row in freed
         )
+    slots = slots_for(fits.cluster, [pod])
+    if awaits_slot(fits, unit, now):
+        return Park(KEPT_WAIT, set(), [], set(), None, lambda _: True)
     if wait.reason == "Unschedulable" and nodes.records:
         note = held_note(fits, unit, {uid: hold} if hold else {})
         wait = Wait(wait.reason, f"{wait.message} preemption: {preemptor.excuse(evictable)}{note}")
@@ -111,6 +136,8 @@ def explain(uid: str, preemptor: Preemptor, hold: Hold | None, *, is_overtaken: 
     is_relievable = was_barred and preemptor.has_prospects and preemptor.quota_relief() is not None
 
     def makes_room(freed: Set[int]) -> bool:
+        if slots_for(fits.cluster, [pod]).keys() != slots.keys() or (slots and claim_slot(fits, unit)):
+            return True
         if was_barred and not (is_relievable and fit.barred()):
             return not fit.barred() or bool(Victims(fits, pod).entitled - entitled)
         if held_row in freed or borrow_room(fits, unit, now, freed):

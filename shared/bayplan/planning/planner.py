@@ -24,7 +24,7 @@ from bayplan.planning.bounds import NO_RELIEF, copies_of
 from bayplan.planning.fit import Fits, ShapeFit
 from bayplan.planning.gangs import GangAttempt
 from bayplan.planning.holds import without_hold
-from bayplan.planning.lone_pods import explain, find_room, make_room
+from bayplan.planning.lone_pods import claim_slot, explain, find_room, make_room
 from bayplan.planning.parking import Park, Parking
 from bayplan.planning.partitions import Partition
 from bayplan.planning.placement import FAIR_SAMPLE, Placer
@@ -32,6 +32,7 @@ from bayplan.planning.preemption import Preemptor
 from bayplan.planning.recheck import commit
 from bayplan.planning.refusals import Refusals
 from bayplan.planning.tickets import Ticket, Twins
+from bayplan.planning.units import lone
 
 MAX_PLACEMENTS = 256
 MAX_AHEAD = 2048  # How far down the queue all workers together place at once.
@@ -62,6 +63,7 @@ class _Walk:
     feasible: dict[object, int] = field(default_factory=dict)
     room: dict[ShapeFit, int] = field(default_factory=dict)
     done: set[Twins] = field(default_factory=set)
+    without_slots: set[Twins] = field(default_factory=set)
 
     def add(self, placement: Placement) -> None:
         self.placements.append(placement)
@@ -149,11 +151,15 @@ class Planner:
         with without_hold(cluster, uid):
             if (nodes := walk.feasible.get(twins)) is None:
                 nodes = walk.feasible[twins] = self._count_feasible(walk, pod, hold is not None)
-            is_scarce = nodes < FAIR_SAMPLE or hold is not None or (twins.queue and self._is_limited(twins))
+            claim = self._claim(walk, uid, twins) if cluster.bookings else None
+            nodes = max(nodes, claim is not None)
+            is_scarce = (
+                claim or nodes < FAIR_SAMPLE or hold is not None or (twins.queue and self._is_limited(twins))
+            )
             if nodes and not (partition.is_lead if is_scarce else partition.owns[ticket.slot]):
                 self._leave_to_another(walk, ticket, twins, 1, nodes)
                 return True
-            placement = find_room(placer, uid, pod, hold) if nodes else None
+            placement = claim or (find_room(placer, uid, pod, hold) if nodes else None)
             if not placement or self._refusals.is_futile(placement):
                 pod, is_overtaken = cluster.pods[uid], self._is_overtaken(ticket)
                 preemptor = self._searches.pop(twins, None) or Preemptor(self._fits, pod, self._now)
@@ -204,6 +210,14 @@ class Planner:
                 walk, ticket, twins, review, is_holding=twins.gang in self.cluster.held
             )
         return self._give_up(walk, twins, partial(attempt.park, is_overtaken=is_overtaken))
+
+    def _claim(self, walk: _Walk, uid: str, twins: Twins) -> Placement | None:
+        """Slots only get fewer during a walk, so twins that find none are not asked again."""
+        if twins in walk.without_slots:
+            return None
+        if not (placement := claim_slot(self._fits, lone(uid, twins.pod))):
+            walk.without_slots.add(twins)
+        return placement
 
     def _count_feasible(self, walk: _Walk, pod: Pod, has_hold: bool) -> int:
         """Many queues' twins may have one shape, which is then counted once."""

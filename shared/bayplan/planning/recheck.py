@@ -15,13 +15,13 @@ from msgspec.structs import astuple
 
 from bayplan.cluster.columns import ALL
 from bayplan.cluster.gang import Gang
-from bayplan.model.decisions import Hold, Placement
+from bayplan.model.decisions import Decide, Hold, Placement
 from bayplan.model.facts import Pod
 from bayplan.planning.clearance import Clearer
 from bayplan.planning.fit import Fits
 from bayplan.planning.gangs import GangAttempt
-from bayplan.planning.holds import Decide, Decisions, nomination, without_hold
-from bayplan.planning.lone_pods import borrow_room, review
+from bayplan.planning.holds import Decisions, nomination, without_hold
+from bayplan.planning.lone_pods import awaits_slot, borrow_room, review
 from bayplan.planning.placement import Placer
 from bayplan.planning.starts import assume, start
 from bayplan.planning.units import gang_unit, lone
@@ -78,6 +78,8 @@ def _change_hold(fits: Fits, pod: Pod, placement: Placement, now: float, decide:
         clearer = Clearer(fits, pod, now)
         if fits.of(pod).allows(ALL).any() or borrow_room(fits, lone(uid, pod), now):
             return _NEEDLESS
+        if awaits_slot(fits, lone(uid, pod), now):
+            return "room is kept for it"
         if nominated and (held := clearer.held_clearance(nominated.node)) and held.needs_only_time:
             return f"room is being made on {nominated.node}"
         if placement.action == "review":

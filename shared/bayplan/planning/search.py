@@ -85,6 +85,26 @@ class Search:
         in_order = {uid: nodes[uid] for uid in self.order()}
         return not sit_all(self._fits, self.unit, in_order, self.seating)
 
+    def seat_in(self, slots: Mapping[str, int]) -> bool:
+        """Give each member the next slot that takes it, and free room to those that are left."""
+        untried: dict[Hashable, Iterator[tuple[str, int]]] = {}
+        left = []
+        for uid in self.order():
+            offers = untried.setdefault(fit_key(self.cluster, self._pods[uid]), iter(slots.items()))
+            if uid in self.unit.stand_ins or not any(self._take_slot(uid, *offer) for offer in offers):
+                left.append(uid)
+        return bool(self.seating) and not self.first_misfit(left, None)
+
+    def _take_slot(self, uid: str, slot: str, row: int) -> bool:
+        if slot not in self.cluster.holds:
+            return False
+        with self.cluster.trial() as trial:
+            self.cluster.put("holds", slot, None)
+            trial.keep = bool(self._fits.of(self._pods[uid]).allows(row))
+            if trial.keep:
+                self.seating[uid] = sit(self._fits, self.unit, uid, self._pods[uid], row)
+        return trial.keep
+
     def _within(self, rows: Ints | None) -> bool:
         order = self.order()
         if not (misfit := self.first_misfit(order, rows)):

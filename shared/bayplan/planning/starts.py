@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from bayplan.cluster.state import Cluster
-from bayplan.model.decisions import Assumption, StandIn
+from bayplan.model.decisions import Assumption, Decide, StandIn
 from bayplan.planning.fit import Fits
 from bayplan.planning.holds import (
-    Decide,
     Decisions,
     Seating,
     displaced_turns,
@@ -19,6 +18,7 @@ from bayplan.planning.holds import (
     sit_all,
     without,
 )
+from bayplan.planning.slots import Slots, slots_for, use_slots
 from bayplan.planning.stand_ins import with_requests
 from bayplan.planning.units import Unit
 
@@ -42,8 +42,9 @@ def start(fits: Fits, unit: Unit, nodes: Mapping[str, str], now: float, decide: 
     for decision in decisions:
         decide(*decision)
     until = int(now) + cluster.control.policy.max_hold
+    slots = _by_row(slots_for(cluster, unit.members.values()))
     for uid in unit.members:
-        assume(cluster, uid, seating[uid], decide)
+        assume(cluster, uid, seating[uid], decide, slots)
     for uid in unit.stand_ins:
         decide("holds", uid, hold_for(unit, uid, seating[uid], purpose="growth", until=until))
     if unit.key in cluster.turns:
@@ -59,7 +60,21 @@ def _rehearse(fits: Fits, unit: Unit, nodes: Mapping[str, str], lifted: list[str
     return objection, seating
 
 
-def assume(cluster: Cluster, uid: str, assumption: Assumption, decide: Decide) -> None:
+def _by_row(slots: Slots) -> dict[int, list[str]]:
+    on_row: dict[int, list[str]] = {}
+    for key, row in slots.items():
+        on_row.setdefault(row, []).append(key)
+    return on_row
+
+
+def assume(
+    cluster: Cluster,
+    uid: str,
+    assumption: Assumption,
+    decide: Decide,
+    slots: dict[int, list[str]] | None = None,
+) -> None:
+    """`slots` are those of its whole unit, by row."""
     if uid in cluster.holds:
         decide("holds", uid, None)
     if uid in cluster.turns:
@@ -67,6 +82,9 @@ def assume(cluster: Cluster, uid: str, assumption: Assumption, decide: Decide) -
     decide("assumed", uid, assumption)
     if cluster.held and (member := cluster.gangs.members.get(uid)) and member.gang in cluster.held:
         _draw_on_growth(cluster, member.gang, uid, decide)
+    if slots or (cluster.bookings and cluster.booking_index.selecting(cluster.pods[uid])):
+        slots = slots or _by_row(slots_for(cluster, [cluster.pods[uid]]))
+        use_slots(cluster, uid, slots.get(cluster.nodes.rows[assumption.node], []), decide)
 
 
 def _draw_on_growth(cluster: Cluster, gang: str, uid: str, decide: Decide) -> None:

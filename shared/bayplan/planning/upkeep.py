@@ -3,11 +3,12 @@
 from msgspec.structs import replace
 
 from bayplan.cluster.state import Cluster
+from bayplan.model.decisions import Decide
 from bayplan.model.facts import Pod
 from bayplan.planning.bounds import Bounds
 from bayplan.planning.clearance import Clearer
 from bayplan.planning.fit import Fits
-from bayplan.planning.holds import Decide, held_for, hold_for
+from bayplan.planning.holds import held_for, hold_for
 from bayplan.planning.placement import Placer
 from bayplan.planning.search import Search
 from bayplan.planning.stand_ins import stand_ins_for
@@ -35,6 +36,8 @@ def _waits(cluster: Cluster, unit: str) -> bool:
 
 def _is_over(cluster: Cluster, uid: str, now: float) -> bool:
     hold = cluster.holds[uid]
+    if hold.purpose == "reservation":
+        return False  # The bookkeeper ends those.
     if hold.purpose == "growth":
         gang = cluster.gangs.get(hold.unit)
         return now >= hold.until or not (gang and gang.placed and gang.group and gang.group.resources)

@@ -44,6 +44,6 @@ HOLDS = _gauge("bayplan_holds", "Pods for which room is set aside.", ["purpose"]
 PURPOSES: tuple[str, ...] = get_args(Purpose)
 REASONS = (
     *(NOT_TRIED, "Unschedulable", "SchedulerError", "SchedulingGated", "UnsupportedConstraint"),
-    *("WaitingForMembers", "WaitingForGroup", "InvalidGroup"),
+    *("WaitingForMembers", "WaitingForGroup", "WaitingForRoom", "InvalidGroup"),
     *("OverQuota", "WaitingForQueue", "InvalidQueue", "NotAllowedInQueue"),
 )

@@ -10,7 +10,7 @@ from bayplan.kube.manifests.surroundings import Surroundings
 from bayplan.model.selectors import unpack_labels
 
 # What matters about these is their state, which applying them again leaves alone.
-_STATEFUL = ("volume_claims", "volumes", "device_claims", "budgets")
+_STATEFUL = ("volume_claims", "volumes", "device_claims", "budgets", "reservations")
 
 
 def apply_object(kind: Kind, fields: Fields, around: Surroundings, now: float) -> None:

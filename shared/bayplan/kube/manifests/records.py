@@ -26,6 +26,7 @@ CLUSTER_WIDE = frozenset(
         "PriorityClass",
         "RuntimeClass",
         "Queue",
+        "Movement",
         "CustomNodeResource",
         "NMNode",
     }

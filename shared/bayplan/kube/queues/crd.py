@@ -1,12 +1,11 @@
 """The Queue CRD."""
 
-from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from bayplan.kube import durations
-from bayplan.kube.crds import Amount, Column, Schema, custom_resource_definition
+from bayplan.kube.crds import Amount, Column, Condition, Schema, custom_resource_definition
 from bayplan.kube.queues import GROUP, MAX_NAME, MAX_NAMESPACES, MAX_RESOURCES, MAX_WEIGHT, VERSION
 
 _WORD = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
@@ -45,15 +44,6 @@ class _Spec(Schema):
     )
 
 
-class _Condition(Schema):
-    type: str
-    status: Literal["True", "False", "Unknown"]
-    reason: str = ""
-    message: str = ""
-    observed_generation: int = 0
-    last_transition_time: datetime = datetime.min
-
-
 class _Summary(Schema):
     """Amounts on one line each, for kubectl's columns."""
 
@@ -74,7 +64,7 @@ class _Status(Schema):
     waiting_pods: int = Field(0, description="Pods that wait for a node.")
     waiting: _Shown = Field({}, description="What those pods request.")
     summary: _Summary = _Summary.model_construct()
-    conditions: list[_Condition] = Field([], max_length=8, description="Ready is false while it is invalid.")
+    conditions: list[Condition] = Field([], max_length=8, description="Ready is false while it is invalid.")
 
 
 class _Queue(Schema):

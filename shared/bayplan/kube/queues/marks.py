@@ -24,8 +24,12 @@ def queue_of_pod(metadata: Metadata) -> str:
 
 
 def head_start_of(metadata: Metadata) -> int:
-    """One that cannot be read counts as none, which can harm no other job."""
-    text = metadata.annotations.get(HEAD_START) or metadata.labels.get(HEAD_START)
+    return seconds_of(metadata, HEAD_START)
+
+
+def seconds_of(metadata: Metadata, key: str) -> int:
+    """A duration that cannot be read counts as none, which can harm no other job."""
+    text = metadata.annotations.get(key) or metadata.labels.get(key)
     return _seconds(text.strip()[: MAX_LENGTH + 1]) if text else 0  # Cut, so the cache holds no long text.
 
 

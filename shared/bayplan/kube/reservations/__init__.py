@@ -1,0 +1,11 @@
+"""Reservation objects: their definition, and how they are read and written."""
+
+from bayplan.kube.queues import GROUP, VERSION
+
+MAX_COUNT = 20_000
+MAX_TTL = 365 * 86_400
+MAX_TERMS = 64  # Of a selector, or of the tolerations.
+
+
+def reservations_path(namespace: str, name: str = "") -> str:
+    return f"/apis/{GROUP}/{VERSION}/namespaces/{namespace}/reservations{f'/{name}' if name else ''}"
