@@ -16,7 +16,7 @@ from bayplan.kube.queues import GROUP, VERSION
 from bayplan.model.errors import BayplanError
 from bayplan.runtime.patience import patience
 
-_SECONDS = 2.5
+SECONDS = 2.5
 
 
 class DefragOptions(NamedTuple):
@@ -36,10 +36,12 @@ def show_defrag(source: Source, options: DefragOptions, as_json: bool) -> bool:
         raise BayplanError("--apply needs the live state, not --from")
     cluster, dump = take_snapshot(source)
     if options.nodes:
-        answer = empty_nodes(cluster, options.nodes, patience(_SECONDS))
+        answer = empty_nodes(cluster, options.nodes, patience(SECONDS))
     else:
         subject = options.subject and parse_subject(options.subject, options.namespace)
-        answer = unblock(cluster, waiting_pods_named(cluster, *subject) if subject else None, dump.time, patience(_SECONDS))
+        answer = unblock(
+            cluster, waiting_pods_named(cluster, *subject) if subject else None, dump.time, patience(SECONDS)
+        )
     if options.apply and answer.moves and cluster.movements:
         raise BayplanError(f"Movement {min(cluster.movements)} is under way; wait for it, or delete it")
     movement = asyncio.run(_create(answer, options)) if options.apply and answer.moves else None
@@ -53,7 +55,9 @@ def show_defrag(source: Source, options: DefragOptions, as_json: bool) -> bool:
 async def _create(answer: Repacking, options: DefragOptions) -> str:
     from bayplan.kube.client import ApiError, KubeClient
 
-    moves = [{"namespace": m.namespace, "pod": m.pod, "uid": m.uid, "toNode": m.to_node} for m in answer.moves]
+    moves = [
+        {"namespace": m.namespace, "pod": m.pod, "uid": m.uid, "toNode": m.to_node} for m in answer.moves
+    ]
     body = {"apiVersion": f"{GROUP}/{VERSION}", "kind": "Movement", "metadata": {"generateName": "defrag-"}}
     async with KubeClient(options.kubeconfig, options.context) as client:
         try:
@@ -72,5 +76,9 @@ def _print(answer: Repacking, movement: str | None) -> None:
     table = Table("POD", "FROM", "TO")
     for move in answer.moves:
         table.add_row(f"{move.namespace}/{move.pod}", move.from_node, move.to_node)
-    next_step = f"To follow it: kubectl get movement {movement} -w" if movement else "Nothing was changed; --apply does."
+    next_step = (
+        f"To follow it: kubectl get movement {movement} -w"
+        if movement
+        else "Nothing was changed; --apply does."
+    )
     print_text(table, "", f"{counted(len(answer.moves), 'move')}. {answer.goal}", next_step)

@@ -161,7 +161,9 @@ def defrag(
         str | None, typer.Argument(metavar="[NAMESPACE/NAME]", help="Default: the first that moves can help.")
     ] = None,
     namespace: Namespace = "default",
-    empty_nodes: Annotated[int, typer.Option(min=0, metavar="COUNT", help="Empty this many nodes instead.")] = 0,
+    empty_nodes: Annotated[
+        int, typer.Option(min=0, metavar="COUNT", help="Empty this many nodes instead.")
+    ] = 0,
     apply: Annotated[bool, typer.Option("--apply", help="Create the Movement.")] = False,
     redis_url: RedisUrl = None,
     file: From = None,

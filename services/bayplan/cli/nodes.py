@@ -6,6 +6,7 @@ from bayplan.cli.source import Source
 from bayplan.insight.node_views import NodeView, view_nodes
 from bayplan.model.errors import BayplanError
 
+_KATALYST = "resource.katalyst.kubewharf.io/"
 _ALWAYS = ("cpu", "memory", "pods")
 
 
@@ -23,7 +24,9 @@ def show_nodes(source: Source, names: list[str], as_json: bool) -> None:
 def print_nodes(views: list[NodeView]) -> None:
     used = {name for view in views for name, room in view.resources.items() if "/" in name or room.allocated}
     resources = [*_ALWAYS, *sorted(used - set(_ALWAYS))]
-    table = Table("NODE", "WORKER", "POOL", *map(str.upper, resources), "NOTES")
+    table = Table(
+        "NODE", "WORKER", "POOL", *(name.removeprefix(_KATALYST).upper() for name in resources), "NOTES"
+    )
     for view in views:
         rooms = (
             f"{format_amount(name, room.unallocated)} / {format_amount(name, room.total)}"
@@ -41,9 +44,12 @@ def _notes(view: NodeView) -> list[str]:
         for n, room in view.resources.items()
         if room.held and n != "pods"
     ]
+    idle = sum(not each["pods"] for each in view.numa_nodes)
     return [
         *["cordoned"] * view.cordoned,
         *["outside nodeSelector"] * (not view.in_scope),
+        *["node manager"] * (view.kind != "kubelet"),
+        *[f"{idle} of {len(view.numa_nodes)} NUMA nodes idle"] * bool(view.numa_nodes),
         *held,
         *view.taints,
     ]

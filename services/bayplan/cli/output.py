@@ -44,7 +44,11 @@ def print_error(error: Exception) -> None:
 def format_amount(resource: str, amount: int) -> str:
     if resource == "cpu":
         return f"{amount / 1000:,.1f}"
-    if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
+    if (
+        resource in ("memory", "ephemeral-storage")
+        or resource.endswith("/reclaimed_memory")
+        or resource.startswith("hugepages-")
+    ):
         return f"{amount / 2**30:,.1f}Gi"
     return f"{amount:,}"
 

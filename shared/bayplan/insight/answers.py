@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from bayplan.model.reports import Outcome
 
-State = Literal["waiting", "binding", "bound", "leaving", "gone", "started"]
+State = Literal["waiting", "binding", "bound", "leaving", "gone", "started", "held"]
 Cause = Literal[
     "capacity",
     "size",

@@ -34,6 +34,7 @@ _BY_REASON: dict[str, Cause] = {
     "WaitingForMembers": "members",
     "WaitingForGroup": "group",
     "InvalidGroup": "group",
+    "WaitingForRoom": "leaving",
     "UnsupportedConstraint": "unsupported",
 }
 

@@ -7,7 +7,7 @@ node in turn, which is a heuristic.
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from itertools import combinations_with_replacement, count, islice
+from itertools import combinations_with_replacement, islice
 
 import numpy as np
 
@@ -46,8 +46,12 @@ class Clearing:
         with without(self._cluster, "holds", own_holds(self._cluster, self._unit)):
             order = Search(self._placer, self._unit, self._bounds).order(_ANY_POD)
             least = self._least_moves(self._unit.pods[order[0]])
-            domains = [np.arange(len(least)) if rows is None else rows for rows in self._bounds.domains(_ANY_POD)]
-            for rows in sorted(domains, key=lambda rows: np.sort(least[rows].clip(0, 999))[: len(order)].mean()):
+            domains = [
+                np.arange(len(least)) if rows is None else rows for rows in self._bounds.domains(_ANY_POD)
+            ]
+            for rows in sorted(
+                domains, key=lambda rows: np.sort(least[rows].clip(0, 999))[: len(order)].mean()
+            ):
                 self._relocator.closed[:] = False
                 most = min(map(len, found), default=2**31)
                 with self._cluster.trial():
@@ -87,9 +91,11 @@ class Clearing:
         return moves
 
     def _offers(self, pod: Pod, rows: Ints) -> Iterator[tuple[int, list[str]]]:
-        """Yield nodes with the pods to move, fewest first. A node's true cost is found only when it is due."""
+        """Yield nodes with the pods to move, fewest first. A node's true cost is found when it is due."""
         least = self._least_moves(pod)
-        heap: list[tuple[float, bool, int]] = [(least[row], True, row) for row in rows[least[rows] < np.inf].tolist()]
+        heap: list[tuple[float, bool, int]] = [
+            (least[row], True, row) for row in rows[least[rows] < np.inf].tolist()
+        ]
         heapq.heapify(heap)
         sets: dict[int, Iterator[list[str]]] = {}
         offered: dict[int, tuple[object, list[str]]] = {}
@@ -107,7 +113,9 @@ class Clearing:
     def _least_moves(self, pod: Pod) -> Floats:
         """Return a lower bound for each row, infinite where no moves could help."""
         cluster, least = self._cluster, np.zeros(self._cluster.nodes.size)
-        levels = [level for (_, standing), level in cluster.levels.items() if standing in ("service", "batch")]
+        levels = [
+            level for (_, standing), level in cluster.levels.items() if standing in ("service", "batch")
+        ]
         for name, amount in cluster.shapes[pod.shape].requests.items():
             short, largest = amount - NO_RELIEF.free(cluster, name), np.ones(len(least), np.int64)
             for level in levels:
@@ -117,30 +125,38 @@ class Clearing:
         return np.where(self._fits.of(pod).could_allow(ALL), least, np.inf)
 
     def _sets(self, pod: Pod, row: int) -> Iterator[list[str]]:
-        """Yield sets of pods whose leaving frees enough, the smallest sets and then the smallest pods first."""
+        """Yield sets of pods whose leaving frees enough, by their number and then their size."""
         cluster, relocator = self._cluster, self._relocator
         offered, taken = cluster.nodes.allocatable, cluster.usage.requested
         wanted = cluster.shapes[pod.shape].requests
-        lacks = {name: amount - int(offered.read(name)[row] - taken.read(name)[row]) for name, amount in wanted.items()}
+        lacks = {
+            name: amount - int(offered.read(name)[row] - taken.read(name)[row])
+            for name, amount in wanted.items()
+        }
         short = {name: lack for name, lack in lacks.items() if lack > 0}
         if not short and self._fits.of(pod).allows(row):
             yield []
             return
         residents = sorted(uid for uid in cluster.usage.residents[row] if relocator.is_movable(uid))
-        movable, kinds = list(filter(relocator.has_anywhere_to_go, residents)), defaultdict[str, list[str]](list)
+        movable, kinds = (
+            list(filter(relocator.has_anywhere_to_go, residents)),
+            defaultdict[str, list[str]](list),
+        )
         for uid in movable:
             if not short.keys().isdisjoint(cluster.shapes[cluster.pods[uid].shape].requests):
                 kinds[cluster.pods[uid].shape].append(uid)
-        sizes = {key: [cluster.shapes[key].requests.get(name, 0) / short[name] for name in short] for key in kinds}
-        if any(sum(sizes[key][index] * len(kinds[key]) for key in kinds) < _ENOUGH for index in range(len(short))):
+        sizes = {
+            key: [cluster.shapes[key].requests.get(name, 0) / short[name] for name in short] for key in kinds
+        }
+        if any(
+            sum(sizes[key][index] * len(kinds[key]) for key in kinds) < _ENOUGH for index in range(len(short))
+        ):
             return
         is_only_room = all(check.resource or check.passes(row) for check in self._fits.of(pod).checks)
         for chosen in _covers(sizes, {key: len(uids) for key, uids in kinds.items()}) if is_only_room else ():
             yield [uid for key, number in chosen.items() for uid in kinds[key][:number]]
         if going := Clearer(self._fits, pod, self._now).fewest_of(row, movable):
             yield going
-
-
 
 
 def _covers(sizes: dict[str, list[float]], available: dict[str, int]) -> Iterator[Counter[str]]:

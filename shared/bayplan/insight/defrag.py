@@ -13,7 +13,7 @@ from bayplan.insight.drafts import belongs_to_node
 from bayplan.insight.explain import IsLate
 from bayplan.insight.relocation import PlannedMove, Relocator
 from bayplan.insight.simulation import Simulation, simulating
-from bayplan.model.changes import CURRENT, Changes
+from bayplan.model.changes import Changes
 from bayplan.planning.bounds import Bounds
 from bayplan.planning.fit import Fits, fit_key
 from bayplan.planning.units import Unit, units_of
@@ -44,7 +44,9 @@ def unblock(cluster: Cluster, wanted: list[str] | None, now: float, is_late: IsL
         if wanted:
             return Repacking("No moves that are allowed let it start; `bayplan explain` says why it waits.")
         is_idle = not any(cluster.plannable(uid) for uid in cluster.unbound)
-        return Repacking("Nothing waits." if is_idle else "No waiting work can be helped by moves.", is_met=is_idle)
+        return Repacking(
+            "Nothing waits." if is_idle else "No waiting work can be helped by moves.", is_met=is_idle
+        )
 
 
 def _blocked(simulation: Simulation, uids: list[str]) -> Iterator[Unit]:
@@ -78,17 +80,25 @@ def empty_nodes(cluster: Cluster, number: int, is_late: IsLate) -> Repacking:
     relocator.closed[[row for row in ours if not tenants[row]]] = True
     answer = Repacking("")
     with cluster.trial():
-        for row in sorted((row for row in ours if tenants[row]), key=lambda row: (len(tenants[row]), nodes.names[row])):
-            if len(answer.emptied) == number or is_late() or len(answer.moves) + len(tenants[row]) > MAX_MOVES:
+        for row in sorted(
+            (row for row in ours if tenants[row]), key=lambda row: (len(tenants[row]), nodes.names[row])
+        ):
+            if (
+                len(answer.emptied) == number
+                or is_late()
+                or len(answer.moves) + len(tenants[row]) > MAX_MOVES
+            ):
                 break
             going = _tenants(cluster, row)  # By now it may have holds, which do not move.
-            if all(map(relocator.is_movable, going)) and all(map(relocator.has_anywhere_to_go, going)):
-                if (moves := relocator.relocate(going)) is not None:
-                    relocator.closed[row] = True
-                    answer.moves += moves
-                    answer.emptied.append(nodes.names[row])
+            may_go = all(map(relocator.is_movable, going)) and all(map(relocator.has_anywhere_to_go, going))
+            if may_go and (moves := relocator.relocate(going)):
+                relocator.closed[row] = True
+                answer.moves += moves
+                answer.emptied.append(nodes.names[row])
     answer.is_met = len(answer.emptied) == number
-    answer.goal = f"Then {listed(answer.emptied, 10)} will be empty." if answer.emptied else "No node can be emptied."
+    answer.goal = (
+        f"Then {listed(answer.emptied, 10)} will be empty." if answer.emptied else "No node can be emptied."
+    )
     return answer
 
 

@@ -8,11 +8,14 @@ from bayplan.insight.answers import Cause, Explanation, counted, listed
 from bayplan.insight.causes import SUMMARIES, cause_of
 from bayplan.insight.misfits import misfit_of
 from bayplan.insight.remedies import Goal, RemedySearch
+from bayplan.insight.reservation_views import moves_of, reservations_on
 from bayplan.insight.simulation import OutOfTimeError, Simulation, simulating
 from bayplan.model.facts import Pod
 from bayplan.model.groups import gang_name
+from bayplan.model.reservations import PREFIX
 from bayplan.planning.bounds import Bounds
 from bayplan.planning.holds import nomination
+from bayplan.planning.slots import predecessors, slots_for
 from bayplan.planning.units import units_of
 
 MAX_MISSES = 3
@@ -29,6 +32,9 @@ def explain_pod(cluster: Cluster, uid: str, now: float, is_late: IsLate = lambda
         is_leaving = bool(pod.deleted) or uid in cluster.evictions
         answer.state, answer.node, answer.since = "leaving" if is_leaving else "bound", pod.node, pod.bound
         answer.summary = f"It is {'leaving' if is_leaving else 'bound to'} node {pod.node}."
+        for name, move in moves_of(cluster, pod.full_name):
+            answer.summary += f" Movement {name} moves it to {move.to_node}."
+            answer.reason, answer.message = move.phase, move.message
     elif assumption := cluster.assumed.get(uid):
         answer.state, answer.node = "binding", assumption.node
         claims = [name for name, _ in (*assumption.volumes, *assumption.devices)]
@@ -89,7 +95,7 @@ def _explain_wait(
         before = len(cluster.assumed)
         try:
             is_at_once = simulation.run(is_placed, lets_leave=False)
-            ahead, awaited = len(cluster.assumed) - before, _awaited(cluster, uid)
+            ahead, awaited = len(cluster.assumed) - before, _awaited(cluster, uid, now)
             if is_at_once or simulation.run(is_placed):
                 answer.node = next(filter(None, map(simulation.node_of, wanted)))
                 _conclude_placed(answer, is_at_once, awaited)
@@ -101,11 +107,12 @@ def _explain_wait(
             answer.cause, answer.summary = "turn", "Too much work is ahead of it to tell how it will fare."
 
 
-def _awaited(cluster: Cluster, uid: str) -> list[str]:
+def _awaited(cluster: Cluster, uid: str, now: float) -> list[str]:
     """Return the pods that are leaving the nodes held for its unit."""
     gang = cluster.gangs.of(cluster.pods[uid])
     holds = filter(None, (nomination(cluster, each) for each in (gang.waiting if gang else [uid])))
     residents = {each for hold in holds for each in cluster.usage.residents[cluster.nodes.rows[hold.node]]}
+    residents.update(predecessors(cluster, slots_for(cluster, [cluster.pods[uid]]), now))
     return sorted(
         cluster.pods[each].full_name for each in residents if (s := cluster.seat(each)) and s.leaving
     )
@@ -137,6 +144,8 @@ def _diagnose(
     _conclude(answer, "turn" if is_overtaken and cause in ("capacity", "fragmentation", "quota") else cause)
     with misfit_of(simulation.fits, uid, simulation.now) as misfit:
         if misfit.fit.local:
+            if cause == "hold" and (keys := reservations_on(cluster, misfit.fit.local.possible)):
+                answer.summary += f" Reservations: {listed([key.removeprefix(PREFIX) for key in keys])}."
             answer.nodes, answer.funnel = len(cluster.nodes.records), misfit.funnel()
             if answer.funnel and not answer.funnel[-1].left:
                 answer.misses = list(map(misfit.miss, misfit.nearest()[:MAX_MISSES]))

@@ -12,9 +12,11 @@ from bayplan.cluster.state import Cluster
 from bayplan.insight.answers import Edit, counted, listed
 from bayplan.insight.drafts import OUR_SCHEDULER, Draft, belongs_to_node, successor_of
 from bayplan.insight.misfits import Misfit
+from bayplan.insight.reservation_views import reservations_on
 from bayplan.model.facts import Pod
 from bayplan.model.groups import Group, Wishes, dialect_of
 from bayplan.model.queues import shown_amount
+from bayplan.model.reservations import PREFIX
 from bayplan.planning.clearance import Clearer
 from bayplan.planning.fit import Fits
 from bayplan.planning.queue_views import view_queues
@@ -132,6 +134,21 @@ def uncordoning(misfit: Misfit) -> Iterator[Lever]:
 
     if names:
         yield Lever(pull, len(names))
+
+
+def releasing(misfit: Misfit) -> Iterator[Lever]:
+    cluster = misfit.cluster
+    keys = reservations_on(cluster, misfit.fit.local.possible) if misfit.fit.local else []
+
+    def pull(draft: Draft, level: int) -> Edit:
+        for key in keys[:level]:
+            draft.changes.bookings[key] = None
+            draft.changes.holds |= dict.fromkeys(cluster.held[key])
+        names = [key.removeprefix(PREFIX) for key in keys[:level]]
+        return Edit("release", f"delete the reservation{'s' * (level > 1)} {listed(names)}", ",".join(names))
+
+    if keys:
+        yield Lever(pull, len(keys))
 
 
 def freeing(fits: Fits, misfit: Misfit, now: float) -> Iterator[Lever]:

@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 from msgspec import Struct
 
 from bayplan.cluster.nodes import POOL_KEY
 from bayplan.cluster.state import Cluster
 from bayplan.insight.overview import node_owners
+from bayplan.model.reservations import PREFIX
+from bayplan.planning.machine_views import machine_view
 
 
 class Room(Struct):
@@ -27,6 +30,9 @@ class NodeView(Struct):
     in_scope: bool  # It matches the config's `nodeSelector`.
     taints: list[str]
     resources: dict[str, Room]
+    kind: str  # Whether a kubelet, a node manager or both run it.
+    numa_nodes: list[dict[str, Any]]
+    reservations: list[str]  # Those that hold a slot on it.
 
 
 def held_on(cluster: Cluster) -> dict[int, Counter[str]]:
@@ -52,8 +58,20 @@ def view_nodes(cluster: Cluster, names: Iterable[str]) -> list[NodeView]:
             resources[resource] = Room(total, taken - aside, aside, max(total - taken, 0))
         pool = pools.values[pools.codes[row]] or ""
         taints = list(map(str, node.taints))
+        machine, units = machine_view(cluster, name), set[str]()
+        if row in held:
+            units = {cluster.holds[uid].unit for uid in cluster.usage.residents[row] if uid in cluster.holds}
         return NodeView(
-            name, owners.get(name, ""), pool, node.cordoned, bool(in_scope[row]), taints, resources
+            name=name,
+            worker=owners.get(name, ""),
+            pool=pool,
+            cordoned=node.cordoned,
+            in_scope=bool(in_scope[row]),
+            taints=taints,
+            resources=resources,
+            kind=machine.kind,
+            numa_nodes=[each._asdict() for each in machine.numa_nodes],
+            reservations=sorted(unit.removeprefix(PREFIX) for unit in units if unit in cluster.bookings),
         )
 
     return list(map(view, names))

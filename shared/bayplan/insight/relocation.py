@@ -1,7 +1,6 @@
 """Relocation: which pods may be moved, and a held destination for each. Use it inside a trial."""
 
 from collections import Counter
-from collections.abc import Hashable
 
 import numpy as np
 from msgspec import Struct
@@ -12,7 +11,7 @@ from bayplan.model.decisions import Hold
 from bayplan.model.owners import RECREATING
 from bayplan.planning.booking_terms import immovable
 from bayplan.planning.bounds import NO_RELIEF
-from bayplan.planning.fit import Fits, fit_key
+from bayplan.planning.fit import Fits
 from bayplan.planning.holds import without
 from bayplan.planning.slot_search import slot_hold
 from bayplan.planning.successors import successor_stand_in
@@ -34,7 +33,9 @@ class Relocator:
         self.closed: Mask = np.zeros(fits.cluster.nodes.size, bool)  # No pod is moved onto these.
         self._fits = fits
         self._cluster = cluster = fits.cluster
-        self._with_devices = {uid for each in cluster.devices.device_claims.values() for uid in each.reserved_for}
+        self._with_devices = {
+            uid for each in cluster.devices.device_claims.values() for uid in each.reserved_for
+        }
         self._places: dict[str, int] = {}
 
     def is_movable(self, uid: str) -> bool:
@@ -76,7 +77,10 @@ class Relocator:
         return moves
 
     def _size(self, uid: str) -> tuple[float, str]:
-        requests, capacity = self._cluster.shapes[self._cluster.pods[uid].shape].requests, self._cluster.capacity()
+        requests, capacity = (
+            self._cluster.shapes[self._cluster.pods[uid].shape].requests,
+            self._cluster.capacity(),
+        )
         return max(amount / max(capacity.get(name, 0), 1) for name, amount in requests.items()), uid
 
     def _destination(self, uid: str) -> Hold | None:

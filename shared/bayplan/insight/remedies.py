@@ -61,8 +61,9 @@ class RemedySearch:
             waiting = [uid for uid in self._wanted if not simulation.node_of(draft.uid_of(uid))]
             with misfit_of(simulation.fits, draft.uid_of((waiting or unit)[0]), simulation.now) as misfit:
                 added, uncordoned = list(levers.adding_nodes(misfit)), list(levers.uncordoning(misfit))
+                released = list(levers.releasing(misfit))
                 if not may_change_pods:
-                    return [], [uncordoned, added]
+                    return [], [uncordoned, released, added]
                 shapes = {draft.pod(uid).shape for uid in unit}
                 relaxations = list(pod_levers.relaxations(misfit, unit, shapes))
                 shrunk = list(pod_levers.shrinking(misfit, unit))
@@ -72,6 +73,7 @@ class RemedySearch:
         return relaxations, [
             uncordoned,
             shrunk,
+            released,
             added,
             freed,
             list(pod_levers.promoting(self._cluster, unit)),

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from bayplan.cluster.state import Cluster, Trial
 from bayplan.model.changes import CURRENT, Changes
-from bayplan.model.decisions import Placement, Verdict
+from bayplan.model.decisions import Decide, Placement, Verdict
 from bayplan.model.facts import Pod, Wait
+from bayplan.planning.bookkeeper import Bookkeeper
 from bayplan.planning.fit import Fits
 from bayplan.planning.planner import Planner
 from bayplan.planning.recheck import recheck
@@ -68,6 +69,10 @@ class Simulation:
                 return False
         return True
 
+    def book_reservations(self) -> None:
+        with self._deciding() as decide:
+            Bookkeeper(self.fits).keep_up(self.now, decide)
+
     def node_of(self, uid: str) -> str:
         assumption = self.cluster.assumed.get(uid)
         return assumption.node if assumption and uid in self.cluster.pods else ""
@@ -79,7 +84,8 @@ class Simulation:
         if key not in (before := self._undo.table(table)):
             before[key] = self.cluster.record(table, key)
 
-    def _judge(self, placements: list[Placement]) -> None:
+    @contextmanager
+    def _deciding(self) -> Iterator[Decide]:
         entry = Changes()
 
         def decide(table: str, key: str, record: object) -> None:
@@ -87,10 +93,14 @@ class Simulation:
             self.cluster.put(table, key, record)
             entry.table(table)[key] = record
 
-        outcome = recheck(self.fits, placements, self.now, decide)
-        self._plans += 1
-        decide("verdicts", _WORKER, Verdict(self._plans, len(outcome.accepted), outcome.refusal))
+        yield decide
         self._planner.apply(entry)
+
+    def _judge(self, placements: list[Placement]) -> None:
+        with self._deciding() as decide:
+            outcome = recheck(self.fits, placements, self.now, decide)
+            self._plans += 1
+            decide("verdicts", _WORKER, Verdict(self._plans, len(outcome.accepted), outcome.refusal))
 
     def _let_leave(self) -> bool:
         """Evictions stay on record, so that they still count against their budgets."""
@@ -111,4 +121,5 @@ def simulating(cluster: Cluster, now: float) -> Iterator[Simulation]:
     simulation = Simulation(cluster, now)
     alone = replace(cluster.control, workers=(_WORKER,), busy_at=None)
     with simulation.supposing(Changes(control={CURRENT: alone})):
+        simulation.book_reservations()  # A listing shows them only by their status.
         yield simulation

@@ -79,6 +79,7 @@ def forecast(
         displaced, lost = _change_nodes(simulation, question)
         workloads, evicted = {**question.workloads, **displaced}, set(cluster.evictions)
         simulation.apply(question.changes)
+        simulation.book_reservations()
         uids = [uid for each in workloads.values() for uid in each if uid in cluster.unbound]
         fits = simulation.run(_all_placed(simulation, uids))
         plans = [_plan_of(simulation, name, each) for name, each in workloads.items()]

@@ -5,8 +5,9 @@ from msgspec.structs import replace
 from bayplan.kube.kinds import Kind
 from bayplan.kube.manifests.claims import volume_claim
 from bayplan.kube.manifests.fields import Fields
-from bayplan.kube.manifests.records import put, reduce_fields, timestamp
+from bayplan.kube.manifests.records import put, reduce_fields
 from bayplan.kube.manifests.surroundings import Surroundings
+from bayplan.kube.objects import timestamp
 from bayplan.model.selectors import unpack_labels
 
 # What matters about these is their state, which applying them again leaves alone.

@@ -10,9 +10,10 @@ from bayplan.kube.kinds import PODS
 from bayplan.kube.manifests.admission import admit, with_label_keys
 from bayplan.kube.manifests.claims import ephemeral_claims
 from bayplan.kube.manifests.fields import FieldError, Fields, within
-from bayplan.kube.manifests.records import put, reduce_fields, timestamp
+from bayplan.kube.manifests.records import put, reduce_fields
 from bayplan.kube.manifests.surroundings import Surroundings
 from bayplan.kube.manifests.validation import check_template
+from bayplan.kube.objects import timestamp
 from bayplan.model.changes import Changes
 from bayplan.model.devices import DeviceClaim
 from bayplan.model.shape import Shape

@@ -1,7 +1,6 @@
 """Objects from a file, completed as the API server would and put through the ingester's reducers."""
 
 import re
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -63,10 +62,6 @@ def kind_of(document: Document) -> Kind | None:
 def require_version(document: Document, version: str) -> None:
     if document.api_version != version:
         raise FieldError("apiVersion", f"must be {version}")
-
-
-def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(int(seconds), UTC).isoformat()
 
 
 def completed(document: Document, namespace: str) -> Fields:
