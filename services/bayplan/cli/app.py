@@ -10,7 +10,17 @@ import typer
 
 from bayplan.cli import inspecting
 from bayplan.cli.local_redis import default_redis_url
-from bayplan.cli.parameters import ConfigPath, Context, Kubeconfig, Listen, RedisUrl, Workers, listen_address
+from bayplan.cli.parameters import (
+    ConfigPath,
+    Context,
+    Kubeconfig,
+    Listen,
+    RedisUrl,
+    Unused,
+    Workers,
+    listen_address,
+)
+from bayplan.cli.source import Source
 from bayplan.model.errors import BayplanError
 from bayplan.runtime.options import Options
 
@@ -85,6 +95,30 @@ def run(
         workers,
         is_shadow=shadow,
     )
+
+
+@app.command()
+def dashboard(
+    # Not BAYPLAN_LISTEN: opening the metrics to the network must not open the page too.
+    listen: Annotated[
+        str, typer.Option(envvar="BAYPLAN_DASHBOARD_LISTEN", metavar="HOST:PORT", help="It has no login.")
+    ] = "",
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(envvar="BAYPLAN_ALLOW_HOST", metavar="NAME", help="A name by which browsers reach it."),
+    ] = None,
+    redis_url: RedisUrl = None,
+    file: inspecting.From = None,
+    config: ConfigPath = None,
+    kubeconfig: Unused = None,
+    context: Unused = None,
+) -> None:
+    """Serve a live, read-only page of the cluster, by default on 127.0.0.1:8470."""
+    from bayplan.cli.dashboard import run_dashboard
+    from bayplan.dashboard.service import Site
+
+    host, port = listen_address(listen) or ("127.0.0.1", 8470)
+    run_dashboard(Source(redis_url, file, config), Site(host, port, allow_host or ()))
 
 
 def _service_command(name: str) -> Callable[..., None]:

@@ -91,6 +91,7 @@ def _start_bayplan(directory: Path, options: SandboxOptions, kubeconfig: Path, r
 def run_sandbox(directory: Path | None, options: SandboxOptions) -> None:
     home = directory or user_state_path("bayplan") / "sandbox"
     tools = f"  export PATH={shlex.quote(str(find_program('kubectl').parent))}:$PATH\n"
+    page = "`bayplan dashboard` shows it in a browser.\n"
 
     async def stay(sandbox: Sandbox) -> None:
         with ExitStack() as cleanup:
@@ -101,6 +102,7 @@ def run_sandbox(directory: Path | None, options: SandboxOptions) -> None:
                 f"  export KUBECONFIG={shlex.quote(str(sandbox.kubeconfig))}\n{tools}"
                 "  kubectl apply -f examples/deployment.yaml\n"
                 "  kubectl get pods -o wide --watch\n\n"
+                f"{page if sandbox.redis_url else ''}"
                 f"Logs are in {home}. Ctrl-C stops it and discards the cluster.",
                 flush=True,
             )

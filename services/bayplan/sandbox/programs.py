@@ -12,6 +12,7 @@ _KUBERNETES_SERVER = "kubernetes-server=1.34"
 _PACKAGES = {
     "docker-compose": "docker-compose",
     "etcd": "etcd",
+    "jq": "jq",
     "kube-apiserver": _KUBERNETES_SERVER,
     "kube-controller-manager": _KUBERNETES_SERVER,
     "kube-scheduler": _KUBERNETES_SERVER,

@@ -31,6 +31,7 @@ def run(service: Service) -> None:
 
 async def _serve(service: Service) -> None:
     report = ShadowReport(int(time.time()), _policy(service))
+    metrics.LEADER.labels("shadow").set(1)  # It tells the alerts that no binder is expected.
     async with connect(service.options.redis_url) as redis:
         try:
             await race(service.persist(partial(_follow, service, redis, report)))

@@ -1,0 +1,1 @@
+"""The dashboard: one read-only page on the state in Redis."""
