@@ -34,3 +34,5 @@ services:
     environment: *environment
   binder: *api-client
   jobs: *api-client
+  dashboard:
+    environment: *environment

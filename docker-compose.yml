@@ -97,5 +97,11 @@ services:
     <<: *api-client
     command: [jobs]
 
+  dashboard:
+    <<: *service
+    command: [dashboard, --listen, "0.0.0.0:8080"]
+    # It has no login, so keep it on loopback.
+    ports: ["127.0.0.1:${BAYPLAN_DASHBOARD_PORT:-8470}:8080"]
+
 volumes:
   sandbox:

@@ -113,3 +113,25 @@ spec:
       volumes:
         - name: scratch
           emptyDir: {medium: Memory, sizeLimit: 64Mi}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: dashboard
+  namespace: bayplan
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app.kubernetes.io/component: dashboard}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/component: dashboard}
+    spec:
+      serviceAccountName: dashboard
+      containers:
+        - name: main
+          # It has no login, so only `kubectl port-forward` may reach it, whatever the network plugin enforces.
+          args: [dashboard, --listen, "127.0.0.1:8080"]
+          resources:
+            requests: {cpu: 100m, memory: 512Mi}
+            limits: {memory: 2Gi}

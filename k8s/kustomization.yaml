@@ -17,7 +17,8 @@ resources:
 
 patches:
   - path: service-patch.yaml
-    target: {kind: Deployment, name: ingester|scheduler|binder|jobs}
+    target: {kind: Deployment, name: ingester|scheduler|binder|jobs|dashboard}
+  - path: dashboard-patch.yaml
   - path: pod-patch.yaml
     target: {kind: Deployment}
 

@@ -1,4 +1,4 @@
-# Only the four services may reach Redis, and Redis may reach nothing.
+# Only the services may reach Redis, and Redis may reach nothing.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -14,6 +14,6 @@ spec:
             matchExpressions:
               - key: app.kubernetes.io/component
                 operator: In
-                values: [ingester, scheduler, binder, jobs]
+                values: [ingester, scheduler, binder, jobs, dashboard]
       ports:
         - {protocol: TCP, port: 6379}

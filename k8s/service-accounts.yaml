@@ -26,6 +26,13 @@ metadata:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
+  name: dashboard
+  namespace: bayplan
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
   name: redis
   namespace: bayplan
 automountServiceAccountToken: false

@@ -1,10 +1,12 @@
-# What the four services share.
+# What the services share.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: each-service
 spec:
   template:
+    metadata:
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080"}
     spec:
       containers:
         - name: main

@@ -15,7 +15,7 @@ from tests.support.waiting import eventually
 
 CONFIG = ["docker-compose", "--env-file", "/dev/null", "-f", "docker-compose.yml"]
 OWN_CLUSTER = ["-f", "docker-compose.cluster.yml"]
-SERVICES = {"redis", "ingester", "scheduler", "binder", "jobs"}
+SERVICES = {"redis", "ingester", "scheduler", "binder", "jobs", "dashboard"}
 
 
 def resolve(machine, *files, **variables):
@@ -97,12 +97,14 @@ def test_the_example_runs_on_ones_own_cluster(plane, api, machine, scratch):
     assert "NOAUTH" in machine.output(["redis-cli", "-p", port, "ping"])
 
 
-def test_only_the_sandbox_publishes_a_port_and_only_on_loopback(machine, scratch):
+def test_only_the_sandbox_and_the_dashboard_publish_ports_and_only_on_loopback(machine, scratch):
     def published(services):
         return [(name, port["host_ip"]) for name, each in services.items() for port in each.get("ports", ())]
 
-    assert published(resolve(machine)) == [("sandbox", LOOPBACK)]
-    assert published(resolve(machine, *OWN_CLUSTER, **own_cluster_variables(scratch / "kubeconfig"))) == []
+    assert published(resolve(machine)) == [("dashboard", LOOPBACK), ("sandbox", LOOPBACK)]
+    services = resolve(machine, *OWN_CLUSTER, **own_cluster_variables(scratch / "kubeconfig"))
+    assert published(services) == [("dashboard", LOOPBACK)]
+    assert [volume["target"] for volume in services["dashboard"]["volumes"]] == ["/etc/bayplan"]
 
 
 @pytest.mark.parametrize("missing", ["BAYPLAN_KUBECONFIG", "BAYPLAN_USER", "BAYPLAN_REDIS_PASSWORD"])

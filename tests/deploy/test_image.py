@@ -29,9 +29,10 @@ def test_the_build_context_holds_exactly_what_is_copied():
 
 def test_the_copied_files_build_a_complete_wheel(wheel):
     roots = (ROOT / "shared", ROOT / "services")
-    modules = {str(path.relative_to(root)) for root in roots for path in root.rglob("*.py")}
+    patterns = ("*.py", "static/*")
+    files = {str(path.relative_to(root)) for root in roots for each in patterns for path in root.rglob(each)}
     with zipfile.ZipFile(wheel) as archive:
-        assert {name for name in archive.namelist() if name.endswith(".py")} == modules
+        assert {name for name in archive.namelist() if name.startswith("bayplan/")} == files
 
 
 @pytest.mark.controllers

@@ -16,7 +16,8 @@ from tests.deploy.namespace import Namespace
 from tests.support.manifests import node, pod, resource
 from tests.support.waiting import eventually
 
-SERVICES = ("ingester", "scheduler", "binder", "jobs")
+SCHEDULING = ("ingester", "scheduler", "binder", "jobs")
+SERVICES = (*SCHEDULING, "dashboard")
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 
@@ -70,7 +71,7 @@ def granted(api, account):
 
 
 def test_the_roles_grant_exactly_what_the_services_ask_for(api, namespace):
-    needed = {(name, each) for name in SERVICES for each in permissions(name, Config())}
+    needed = {(name, each) for name in SCHEDULING for each in permissions(name, Config())}
     given = {(name, each) for name in namespace.deployments for each in granted(api, name)}
     assert not needed - given, "the roles lack these"
     assert not given - needed, "the roles grant these without need"
@@ -98,6 +99,14 @@ def test_the_pods_are_admitted_as_restricted_and_covered_by_their_policies(api, 
             resource("v1", "Pod", name, "bayplan", template["metadata"]["labels"], spec=template["spec"])
         )
 
+    for name in SERVICES:
+        template = namespace.deployments[name]["template"]
+        marks, (container,) = template["metadata"]["annotations"], template["spec"]["containers"]
+        # Port forwarding reaches only loopback, and Prometheus anything but.
+        on_loopback = f"{LOOPBACK}:{marks['prometheus.io/port']}" in container["args"]
+        assert on_loopback == (name == "dashboard") == (marks["prometheus.io/scrape"] == "false")
+        assert marks["prometheus.io/port"] == str(container["ports"][0]["containerPort"])
+
     policy = api.get("/apis/networking.k8s.io/v1/namespaces/bayplan/networkpolicies/redis")["spec"]
     assert selected(policy["podSelector"]) == {"redis"}
     assert [selected(peer["podSelector"]) for peer in policy["ingress"][0]["from"]] == [set(SERVICES)]
@@ -119,7 +128,8 @@ def test_the_services_schedule_with_only_their_own_tokens(api, machine, namespac
         for name in SERVICES
         for replica in range(namespace.deployments[name]["replicas"])
     }
-    assert "KUBECONFIG" not in containers["scheduler-0"].environment.keys()  # noqa: SIM118 (prints no values)
+    without_token = {name for name, each in containers.items() if "KUBECONFIG" not in each.environment}
+    assert without_token == {"scheduler-0", "scheduler-1", "dashboard-0"}
     for name, container in containers.items():
         machine.start(name, container.command, container.environment)
     for container in containers.values():
