@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.live.observed")
 
 from bayplan.sandbox.control_plane import DEFAULT_CONTROLLERS, ControlPlane  # noqa: E402
 from bayplan.sandbox.redis_server import RedisServer  # noqa: E402

@@ -3,7 +3,6 @@
 import json
 import re
 import signal
-import socket
 import urllib.error
 import urllib.request
 
@@ -27,14 +26,6 @@ def fetch(port, path):
             return error.code, ""
     except OSError:
         return None, ""
-
-
-@pytest.fixture
-def port():
-    with socket.socket() as holder:  # Bound but not listening, it is ours and still open to the server.
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        yield holder.getsockname()[1]
 
 
 def test_conditions_events_and_status(api, bayplan):

@@ -1,9 +1,12 @@
-"""Headless Chromium, with a record of all that a page asks for and complains about."""
+"""The dashboard, and headless Chromium to look at it."""
 
+import re
 import shutil
 from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
+
+from tests.support.waiting import eventually
 
 _OFFLINE = [
     "--disable-gpu",
@@ -23,3 +26,9 @@ def chromium():
             yield browser
         finally:
             browser.close()
+
+
+def start_dashboard(bayplan, *arguments):
+    """Return the process and its URL."""
+    process = bayplan.start("dashboard", "--listen=127.0.0.1:0", *arguments)
+    return process, eventually(lambda: re.search(r"http://\S+/\n", process.log))[0].strip()
