@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from bayplan.sandbox.redis_server import RedisServer
+from bayplan.store import keys
 from benchmarks.inspect_commands import fill
 from tests.support.browser import chromium, start_dashboard
 from tests.support.installation import Installation, Process
@@ -85,6 +86,7 @@ def main() -> None:
         redis = stack.enter_context(RedisServer(scratch))
         asyncio.run(fill(redis.url, options))
         bayplan = stack.enter_context(closing(Installation(scratch / "bayplan", "", redis.url)))
+        bayplan.redis.hset(keys.table("queue_specs"), "default", "{}")
         began, (dashboard, url) = time.perf_counter(), start_dashboard(bayplan)
         dashboard.until_logged("following the log")
         print(f"start: {time.perf_counter() - began:.1f} s")

@@ -44,7 +44,7 @@ def add_work(api, bayplan, secret):
 def test_what_an_operator_sees(api, bayplan, redis_server, port, scratch):
     secret, dump = secrets.token_hex(12), scratch / "hostile.json"
     dump.write_bytes(steps.hostile_dump())
-    _, url = start_dashboard(bayplan)
+    dashboard, url = start_dashboard(bayplan)
     with chromium() as browser:
         with visit(browser, url, secret) as page:
             shows(page, "#notice", "Nothing to show yet", "is an ingester running?")
@@ -55,8 +55,9 @@ def test_what_an_operator_sees(api, bayplan, redis_server, port, scratch):
             claim = resource("v1", "PersistentVolumeClaim", "data", "default", spec=CLAIM_SPEC)
             api.create(node("plain"), node("small", cpu=2), node("with-gpus", labels=pool, extended={GPU: 4}))
             api.create(queue("team"), priority_class("high", 10), storage_class("example.com/disks"), claim)
-            bayplan.start("run", "--workers=2", f"--listen=127.0.0.1:{port}")
+            services = bayplan.start("run", "--workers=2", f"--listen=127.0.0.1:{port}")
             bayplan.until_roster(2)
+            dashboard.until_logged("following the log")
             add_work(api, bayplan, secret)
 
             steps.the_cluster_is_shown(page)
@@ -72,8 +73,11 @@ def test_what_an_operator_sees(api, bayplan, redis_server, port, scratch):
             shows(page, "#figures", "on 4 nodes")
             shows(page, "#notice", "started over", "epoch")
             shows(page, "#map", "3 nodes")
+            services.kill()
             redis_server.kill()
             shows(page, "#notice", "This is the last state seen: Redis cannot be reached")
+            redis_server.start()
+            shows(page, "#notice", "is an ingester running?")
 
         _, url = start_dashboard(bayplan, f"--from={dump}")
         with visit(browser, f"{url}#pod=default/p-0000", secret) as page:

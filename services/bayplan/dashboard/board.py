@@ -94,7 +94,8 @@ class Board:
         )
 
     async def queues(self) -> Queues:
-        views = await self.look(lambda cluster: view_queues(cluster) if cluster.queues.is_on else [])
+        # Without a Queue object there are no shares, and the view would have to visit every bound pod.
+        views = await self.look(lambda cluster: view_queues(cluster) if cluster.queue_specs else [])
         return Queues(views[:_MAX_QUEUES], len(views[_MAX_QUEUES:]))
 
     async def explain(self, kind: str, name: str) -> Answer:

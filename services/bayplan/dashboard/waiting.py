@@ -50,7 +50,7 @@ def waiting_work(cluster: Cluster, search: str = "") -> Waiting:
     counts = {reason: sum(map(len, each.values())) for reason, each in groups.items()}
     reasons = []
     for reason in nsmallest(MAX_REASONS, counts, key=lambda reason: (-counts[reason], reason)):
-        largest = nsmallest(MAX_ROWS, groups[reason].values(), key=lambda pods: (-len(pods), pods[0].created))
+        largest = nsmallest(MAX_ROWS, groups[reason].values(), key=_rank)
         rows = [_row(cluster, pods) for pods in largest]
         reasons.append(Reason(reason[:MAX_TEXT], counts[reason], rows, len(groups[reason]) - len(rows)))
     return Waiting(reasons, len(counts) - len(reasons))
@@ -59,6 +59,10 @@ def waiting_work(cluster: Cluster, search: str = "") -> Waiting:
 def _words(cluster: Cluster, pod: Pod, reason: str, gang: str) -> str:
     queue = cluster.queues.name_of(pod)
     return f"{pod.full_name}\n{pod.namespace}/{pod.owner}\n{gang_name(gang)}\n{queue}\n{reason}".lower()
+
+
+def _rank(pods: list[Pod]) -> tuple[int, int, str]:
+    return -len(pods), pods[0].created, pods[0].name
 
 
 def _row(cluster: Cluster, pods: list[Pod]) -> Row:

@@ -10,13 +10,17 @@ const section = (title, items, render) => items.length && [el("h3", title), rend
 const known = (pairs) => facts(pairs.filter(([, value]) => value));
 
 export async function showDetails() {
-  const [[kind, name] = []] = new URLSearchParams(location.hash.slice(1)), panel = byId("details");
+  const [[kind, name] = []] = new URLSearchParams(location.hash.slice(1)),
+    panel = byId("details");
   const question = (latest = Symbol());
   if (!["node", "pod", "gang", "explain"].includes(kind)) return panel.close();
   show(byId("subject"), kind === "explain" ? name : `${kind} ${name}`);
   show(byId("answer"), el("p.empty", "Working it out…"));
   if (!panel.open) panel.showModal();
-  const asked = kind === "node" ? get("node", { q: name }).then(nodeOf) : get("explain", { kind, q: name }).then(explanationOf);
+  const asked =
+    kind === "node"
+      ? get("node", { q: name }).then(nodeOf)
+      : get("explain", { kind, q: name }).then(explanationOf);
   const content = await asked.catch((error) => el("p.empty", `No answer: ${error.message}`));
   if (question === latest) show(byId("answer"), content);
 }
@@ -28,7 +32,9 @@ function nodeOf({ node, labels, residents, more }) {
     bar(1 - room.unallocated / room.total),
     ...[room.allocated, room.held, room.unallocated, room.total].map((value) => amount(name, value)),
   ]);
-  const asked = Object.keys(node.resources).filter((name) => name !== "pods" && residents.some((pod) => pod.requests[name]));
+  const asked = Object.keys(node.resources).filter(
+    (name) => name !== "pods" && residents.some((pod) => pod.requests[name]),
+  );
   const rowOf = (pod) => [
     [
       pod.is_stand_in ? pod.name : link("pod", pod.name),
@@ -38,8 +44,15 @@ function nodeOf({ node, labels, residents, more }) {
     ...asked.map((name) => amount(name, pod.requests[name] ?? 0)),
   ];
   return [
-    known([["Pool", node.pool], ["Worker", node.worker], ["Closed", notes.filter(Boolean).join(", ")], ["Taints", node.taints.join(", ")]]),
-    section("Resources", rooms, (rows) => table(["Resource", "", ">Allocated", ">Held", ">Free", ">Total"], rows)),
+    known([
+      ["Pool", node.pool],
+      ["Worker", node.worker],
+      ["Closed", notes.filter(Boolean).join(", ")],
+      ["Taints", node.taints.join(", ")],
+    ]),
+    section("Resources", rooms, (rows) =>
+      table(["Resource", "", ">Allocated", ">Held", ">Free", ">Total"], rows),
+    ),
     section("Labels", Object.entries(labels), facts),
     section("Pods", residents.map(rowOf), (rows) => table(["Pod", ...asked.map((name) => `>${name}`)], rows)),
     more && el("p.quiet", `${number(more)} more`),
@@ -48,7 +61,12 @@ function nodeOf({ node, labels, residents, more }) {
 
 function explanationOf({ explanation: answer, remedies }) {
   const isPlaced = ["bound", "leaving"].includes(answer.state);
-  const stepOf = ({ reason, refused, left }) => [reason, refused && number(refused), number(left), bar(left / answer.nodes)];
+  const stepOf = ({ reason, refused, left }) => [
+    reason,
+    refused && number(refused),
+    number(left),
+    bar(left / answer.nodes),
+  ];
   const funnel = answer.funnel.length ? [{ reason: "All nodes", left: answer.nodes }, ...answer.funnel] : [];
   const eventOf = ({ time, uid, action, node, beneficiary, worker }) => [
     clock(time),
@@ -61,7 +79,11 @@ function explanationOf({ explanation: answer, remedies }) {
     ],
   ];
   return [
-    el("p", el(answer.state === "waiting" ? "b.warn" : "b", answer.state), answer.cause && el("span.tag", answer.cause)),
+    el(
+      "p",
+      el(answer.state === "waiting" ? "b.warn" : "b", answer.state),
+      answer.cause && el("span.tag", answer.cause),
+    ),
     el("p.lead", answer.summary),
     known([
       [isPlaced ? "Bound" : "Created", answer.since && clock(answer.since)],
@@ -70,7 +92,12 @@ function explanationOf({ explanation: answer, remedies }) {
       ["Queue", answer.queue],
       [answer.reason || "Message", answer.message],
     ]),
-    section("Any one of these would let it run", remedies, (all) => el("ul", all.map((words) => el("li", words)))),
+    section("Any one of these would let it run", remedies, (all) =>
+      el(
+        "ul",
+        all.map((words) => el("li", words)),
+      ),
+    ),
     answer.is_cut_short && el("p.quiet", "There was no time to try every change."),
     section("Funnel", funnel, (steps) => table(["Rule", ">Refuses", ">Nodes left", ""], steps.map(stepOf))),
     section("Nearest misses", answer.misses, (misses) =>

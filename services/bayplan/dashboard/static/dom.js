@@ -23,15 +23,34 @@ export const link = (kind, name, text = name) => Object.assign(el("a", text), { 
 
 // A heading that starts with ">" marks a column of numbers.
 export function table(headings, rows) {
-  const cell = (tag, column, content) => el(headings[column].startsWith(">") ? `${tag}.number` : tag, content);
+  const cell = (tag, column, content) =>
+    el(headings[column].startsWith(">") ? `${tag}.number` : tag, content);
   return el(
     "table",
-    el("thead", el("tr", headings.map((heading, column) => cell("th", column, heading.replace(">", ""))))),
-    el("tbody", rows.map((row) => el("tr", row.map((content, column) => cell("td", column, content))))),
+    el(
+      "thead",
+      el(
+        "tr",
+        headings.map((heading, column) => cell("th", column, heading.replace(">", ""))),
+      ),
+    ),
+    el(
+      "tbody",
+      rows.map((row) =>
+        el(
+          "tr",
+          row.map((content, column) => cell("td", column, content)),
+        ),
+      ),
+    ),
   );
 }
 
-export const facts = (pairs) => el("dl", pairs.map(([name, value]) => [el("dt", name), el("dd", value)]));
+export const facts = (pairs) =>
+  el(
+    "dl",
+    pairs.map(([name, value]) => [el("dt", name), el("dd", value)]),
+  );
 
 export function bar(share, marks = {}) {
   const place = (part) => `${100 * Math.min(part || 0, 1)}%`;
@@ -49,7 +68,8 @@ export function show(parent, ...children) {
     const old = parent.childNodes[index];
     if (!old) parent.append(child);
     else if (old.isEqualNode(child)) return;
-    else if (old instanceof Element && old.cloneNode().isEqualNode(child.cloneNode())) show(old, [...child.childNodes]);
+    else if (old instanceof Element && old.cloneNode().isEqualNode(child.cloneNode()))
+      show(old, [...child.childNodes]);
     else old.replaceWith(child);
   });
   while (parent.childNodes.length > wanted.length) parent.lastChild.remove();

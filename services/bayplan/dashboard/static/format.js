@@ -16,7 +16,11 @@ export function amount(resource, value) {
 }
 
 export function duration(seconds) {
-  for (const [unit, size] of [["d", 86400], ["h", 3600], ["min", 60]]) {
+  for (const [unit, size] of [
+    ["d", 86400],
+    ["h", 3600],
+    ["min", 60],
+  ]) {
     if (seconds >= 2 * size) return `${number(Math.floor(seconds / size))} ${unit}`;
   }
   if (seconds > 0 && seconds < 1) return `${number(1000 * seconds)} ms`;

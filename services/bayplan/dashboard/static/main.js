@@ -8,11 +8,13 @@ import { drawMap, isNode, offerResources, refreshMap } from "./heat-map.js";
 import { showState, showSummary } from "./summary.js";
 import { refreshQueues, refreshWaiting } from "./work.js";
 
-const POLL_MILLISECONDS = 1000, TYPING_MILLISECONDS = 200;
+const POLL_MILLISECONDS = 1000,
+  TYPING_MILLISECONDS = 200;
 
 let summary, typing;
 
-const fail = (error) => showState("bad", "No answer", `The dashboard does not answer: ${error.message}`, true);
+const fail = (error) =>
+  showState("bad", "No answer", `The dashboard does not answer: ${error.message}`, true);
 
 async function refresh() {
   summary = await get("summary");
@@ -41,7 +43,8 @@ byId("find").onsubmit = (event) => {
 };
 byId("again").onclick = onhashchange = showDetails;
 byId("close").onclick = () => byId("details").close();
-byId("details").onclose = () => !byId("details").open && location.hash && history.pushState(null, "", location.pathname);
+byId("details").onclose = () =>
+  !byId("details").open && location.hash && history.pushState(null, "", location.pathname);
 
 showDetails();
 poll();

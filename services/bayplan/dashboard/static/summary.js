@@ -21,12 +21,19 @@ export function showSummary(summary) {
 
 function stateOf({ time, is_live, outage, restart, problems, installation, overview }) {
   if (outage) {
-    return ["warn", "Not current", `${overview.nodes ? "This is the last state seen" : "Nothing to show yet"}: ${outage}`, true];
+    return [
+      "warn",
+      "Not current",
+      `${overview.nodes ? "This is the last state seen" : "Nothing to show yet"}: ${outage}`,
+      true,
+    ];
   }
   if (!is_live) return ["good", `Snapshot of ${clock(time)}`, problems.join("; "), false];
-  if (problems.length) return ["bad", "Not scheduling", `Not scheduling: ${problems.join("; ")}.`, !overview.is_listed];
+  if (problems.length)
+    return ["bad", "Not scheduling", `Bayplan cannot work: ${problems.join("; ")}.`, !overview.is_listed];
   const isRecent = restart && time - restart.time < RESTART_SHOWN_SECONDS;
-  const notice = isRecent && `The page started over at ${clock(restart.time)}: ${restart.cause}. It is current again.`;
+  const notice =
+    isRecent && `The page started over at ${clock(restart.time)}: ${restart.cause}. It is current again.`;
   return ["good", installation.shadow ? "Shadowing" : "Scheduling", notice, false];
 }
 
@@ -36,29 +43,49 @@ function leadersOf({ time, installation: { ingester, binder, lags, shadow, audit
   const planners = shadow
     ? [`${counted(shadow.disagreements, "disagreement")} in ${counted(shadow.compared, "verdict")}`]
     : [`binder ${binder ?? "none"}`, `${counted(workers.length, "worker")}, lag ${number(lag)}`];
-  const audits = audit ? [`${counted(audit.drifted, "drifted record")} ${age(time, audit.time)} ago`] : [];
+  const audits = audit ? [`audit ${age(time, audit.time)} ago: ${number(audit.drifted)} drifted`] : [];
   return [`ingester ${ingester ?? "none"}`, ...planners, ...audits];
 }
 
 function figuresOf({ time, is_live, overview, waiting, flow }) {
-  const figure = (name, value, ...notes) => el("div.card", el("p.quiet.cut", name), el("strong", value), notes);
+  const figure = (name, value, ...notes) =>
+    el("div.card", el("p.quiet.cut", name), el("strong", value), notes);
   const note = (text) => el("p.quiet", text);
   const holds = Object.entries(overview.holds);
   const [rate, median, p99] = flow.recent ?? [0, null, null];
   const resources = Object.entries(overview.capacity).filter(([name]) => /^(cpu|memory)$|\//.test(name));
   return [
-    figure("Bound pods", number(overview.bound), note(`on ${counted(overview.nodes, "node")}`), note(`${number(overview.assumed)} being bound`)),
-    figure("Waiting pods", number(waiting), overview.waiting_since && note(`the oldest for ${age(time, overview.waiting_since)}`)),
+    figure(
+      "Bound pods",
+      number(overview.bound),
+      note(`on ${counted(overview.nodes, "node")}`),
+      note(`${number(overview.assumed)} being bound`),
+    ),
+    figure(
+      "Waiting pods",
+      number(waiting),
+      overview.waiting_since && note(`the oldest for ${age(time, overview.waiting_since)}`),
+    ),
     figure(
       "Holds",
       number(holds.reduce((sum, [, count]) => sum + count, 0)),
       note(holds.map(([purpose, count]) => `${number(count)} ${purpose}`).join(", ")),
       note(`${counted(overview.evictions, "eviction")} under way`),
     ),
-    is_live && figure("Last minute", `${number(rate, rate < 10 ? 2 : 0)}/s`, median !== null && [note(`median ${duration(median)}`), note(`99% within ${duration(p99)}`)]),
+    is_live &&
+      figure(
+        "Last minute",
+        `${number(rate, rate < 1 ? 2 : 1)}/s`,
+        median !== null && [note(`median ${duration(median)}`), note(`99% within ${duration(p99)}`)],
+      ),
     resources.slice(0, MAX_RESOURCES).map(([name, { total, unallocated }]) => {
       const share = 1 - unallocated / total;
-      return figure(name, percent(share), bar(share), note(`${amount(name, unallocated)} of ${amount(name, total)} free`));
+      return figure(
+        name,
+        percent(share),
+        bar(share),
+        note(`${amount(name, unallocated)} of ${amount(name, total)} free`),
+      );
     }),
   ];
 }

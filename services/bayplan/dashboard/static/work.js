@@ -11,13 +11,20 @@ export async function refreshQueues({ overview: { capacity } }) {
   const part = (amounts, name) => (amounts[name] ?? NaN) / capacity[name]?.total;
   const rows = queues.map((queue) => {
     // Each is drawn in the resource of which it uses, or else is guaranteed, the largest part.
-    const largest = (amounts) => Object.keys(amounts).filter((name) => name in capacity).sort((a, b) => part(amounts, b) - part(amounts, a))[0];
-    const resource = largest(queue.used) ?? largest(queue.guaranteed) ?? "cpu", used = part(queue.used, resource) || 0;
+    const largest = (amounts) =>
+      Object.keys(amounts)
+        .filter((name) => name in capacity)
+        .sort((a, b) => part(amounts, b) - part(amounts, a))[0];
+    const resource = largest(queue.used) ?? largest(queue.guaranteed) ?? "cpu",
+      used = part(queue.used, resource) || 0;
     const figures = ["used", "guaranteed", "limit", "borrowed"].map((column) => {
       const amounts = Object.entries(queue[column]).map(([name, value]) => `${amount(name, value)} ${name}`);
       return `${column}: ${amounts.join(", ") || "none"}`;
     });
-    const gauge = bar(used, { guarantee: part(queue.guaranteed, resource), limit: part(queue.limit, resource) });
+    const gauge = bar(used, {
+      guarantee: part(queue.guaranteed, resource),
+      limit: part(queue.limit, resource),
+    });
     Object.assign(gauge, { role: "img", title: figures.join("\n") });
     return [
       styled(tooltip(el("p.cut", queue.name), queue.name), { paddingLeft: `${queue.depth}em` }),
@@ -29,7 +36,9 @@ export async function refreshQueues({ overview: { capacity } }) {
   });
   show(
     byId("queues"),
-    rows.length ? table(["Queue", ">Weight", "Share of the cluster", "", ">Waiting"], rows) : el("p.empty", "This cluster has no queues."),
+    rows.length
+      ? table(["Queue", ">Weight", "Share of the cluster", "", ">Waiting"], rows)
+      : el("p.empty", "This cluster has no queues."),
     more && el("p.quiet", `${number(more)} more; bayplan queues lists all.`),
   );
 }
@@ -38,10 +47,16 @@ export async function refreshWaiting({ time }) {
   const search = byId("search").value;
   const { reasons, more } = await get("waiting", { q: search });
   if (search !== byId("search").value) return;
-  const folded = [...byId("waiting").querySelectorAll("details:not([open]) b")].map((name) => name.textContent);
+  const folded = [...byId("waiting").querySelectorAll("details:not([open]) b")].map(
+    (name) => name.textContent,
+  );
   const rowOf = (row) => [
     [
-      el("p.cut", row.kind === "gang" ? link("gang", row.title) : link("pod", row.pod, row.title), row.kind === "gang" && el("span.tag", "gang")),
+      el(
+        "p.cut",
+        row.kind === "gang" ? link("gang", row.title) : link("pod", row.pod, row.title),
+        row.kind === "gang" && el("span.tag", "gang"),
+      ),
       tooltip(el("p.quiet.cut", row.message), row.message),
     ],
     el("p.cut", row.queue),
@@ -59,7 +74,12 @@ export async function refreshWaiting({ time }) {
   });
   show(
     byId("waiting"),
-    sections.length ? sections : el("p.empty", search ? "No waiting pod matches. Enter looks up any pod, gang or node." : "Nothing is waiting."),
+    sections.length
+      ? sections
+      : el(
+          "p.empty",
+          search ? "No waiting pod matches. Enter looks up any pod, gang or node." : "Nothing is waiting.",
+        ),
     more && el("p.quiet", `${counted(more, "more reason")}; search to find them.`),
   );
 }
