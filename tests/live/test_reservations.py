@@ -1,5 +1,6 @@
 """Reservations, kept room and Movements, with real Deployments on one cluster."""
 
+import time
 from collections import Counter
 
 import psutil
@@ -121,10 +122,17 @@ def defrag_frees_a_node_within_a_budget(stage, jobs):
             raise RuntimeError("the budget was broken")
         if not killed and not before <= stage.staying():
             killed.extend(psutil.Process(jobs.pid).children())
+            # An eviction that is cut off midway stays charged to its budget for two minutes.
+            for lane in killed:
+                lane.suspend()
+            time.sleep(1.2)
             for lane in killed:
                 lane.kill()
             stage.bayplan.redis.flushall()
-        return "large" in stage.bound()
+        assert "large" in stage.bound(), str(
+            [stage.api.get(path_of(movement(name))).get("status"), stage.get(guard)["status"]]
+        )
+        return True
 
     eventually(has_started)
     status = finished(stage, name)

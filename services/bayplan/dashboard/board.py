@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -14,12 +15,15 @@ from bayplan.dashboard.flow import Flow, FlowView
 from bayplan.insight.answers import Explanation
 from bayplan.insight.lookup import explain_named
 from bayplan.insight.overview import overview_of
+from bayplan.insight.reservation_views import ReservationView, view_reservation
 from bayplan.model.reports import Installation, Outcome, Overview, history_keys, problems_of
+from bayplan.model.reservations import FINAL
 from bayplan.planning.queue_views import QueueView, view_queues
 from bayplan.runtime.patience import patience
 
 MAX_QUESTIONS = 4
 _MAX_QUEUES = 200
+_MAX_RESERVATIONS = 50
 _EXPLAIN_SECONDS = 1.0
 
 T = TypeVar("T")
@@ -49,6 +53,12 @@ class Summary(Struct):
 class Queues(Struct):
     queues: list[QueueView]
     more: int
+
+
+class Reservations(Struct):
+    reservations: list[ReservationView]
+    more: int
+    movements: dict[str, dict[str, int]]  # The moves of each that is unfinished, by phase.
 
 
 class Answer(Struct):
@@ -98,6 +108,9 @@ class Board:
         views = await self.look(lambda cluster: view_queues(cluster) if cluster.queue_specs else [])
         return Queues(views[:_MAX_QUEUES], len(views[_MAX_QUEUES:]))
 
+    async def reservations(self) -> Reservations:
+        return await self.look(_reservations)
+
     async def explain(self, kind: str, name: str) -> Answer:
         if self._questions >= MAX_QUESTIONS:
             raise UnavailableError("too many explanations are being worked out")
@@ -119,3 +132,16 @@ class Board:
         finally:
             cluster.take_news()
             cluster.trim_caches()
+
+
+def _reservations(cluster: Cluster) -> Reservations:
+    """Those that lack slots come first."""
+    keys = sorted(
+        (each.phase == "Reserved", key) for key, each in cluster.bookings.items() if each.phase not in FINAL
+    )
+    views = [view for _, key in keys[:_MAX_RESERVATIONS] if (view := view_reservation(cluster, key))]
+    movements = {
+        name: dict(Counter(move.phase or "New" for move in cluster.movements[name].moves))
+        for name in sorted(cluster.movements)[:_MAX_RESERVATIONS]
+    }
+    return Reservations(views, len(keys) - len(views), movements)

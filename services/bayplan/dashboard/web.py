@@ -90,7 +90,11 @@ def _api_routes(board: Board) -> list[web.RouteDef]:
         return web.get(f"/api/{name}", send)
 
     async def answer(kind: str, name: str) -> bytes:
-        return pack(await board.explain(*((kind, name) if kind in ("pod", "gang") else parse_subject(name))))
+        return pack(
+            await board.explain(
+                *((kind, name) if kind in ("pod", "gang", "reservation") else parse_subject(name))
+            )
+        )
 
     async def explain(request: web.Request) -> web.Response:
         return await _reply(request, answer(request.query.get("kind", ""), request.query.get("q", "")))
@@ -98,6 +102,7 @@ def _api_routes(board: Board) -> list[web.RouteDef]:
     return [
         shared("summary", lambda _: board.summary()),
         shared("queues", lambda _: board.queues()),
+        shared("reservations", lambda _: board.reservations()),
         shared("layout", lambda _: board.look(layout_of)),
         shared("heat", lambda resource: board.look(partial(heat_of, resource=resource))),
         shared("node", lambda name: board.look(partial(details_of, name=name))),

@@ -12,6 +12,7 @@ _MAX_REMEMBERED = 65_536
 
 class BookingIndex:
     def __init__(self) -> None:
+        self.version = 0  # Changes with any reservation, booking or slot.
         self.replacing = Counter[str]()  # The UIDs of the pods whose successors have a slot.
         self._namespaces = Counter[str]()
         self._index = SelectorIndex[str]()

@@ -326,6 +326,7 @@ class Cluster:
 
     def _index_hold(self, unit: str, uid: str, row: int, sign: int) -> None:
         self.news.gangs.add(unit)
+        self.booking_index.version += unit in self.bookings
         if sign > 0:
             self.held.setdefault(unit, {})[uid] = row
             if unit in self.bookings:
@@ -348,11 +349,12 @@ class Cluster:
         if booking and not (old and old.selector == booking.selector):
             self.read_labels.add(requirement.key for requirement in booking.selector)
             self.news.freed.update(self.held.get(key, {}).values())  # Other pods may use its slots.
-        self._put_of_unit(table, key, booking)
+        self._put_reservation(table, key, booking)
 
-    def _put_of_unit(self, table: str, unit: str, record: object) -> None:
+    def _put_reservation(self, table: str, unit: str, record: object) -> None:
         self._put_plain(table, unit, record)
         self.news.gangs.add(unit)
+        self.booking_index.version += 1
 
     def _put_group(self, table: str, key: str, group: Group | None) -> None:
         old = self.groups.get(key)
@@ -598,7 +600,7 @@ _PUT: dict[str, Callable[[Cluster, str, str, Any], None]] = {
     "finished": Cluster._put_finished,
     "sync": Cluster._put_sync,
     "assumed": Cluster._put_promise,
-    "reservations": Cluster._put_of_unit,
+    "reservations": Cluster._put_reservation,
     "bookings": Cluster._put_booking,
     "holds": Cluster._put_promise,
     "turns": Cluster._put_turn,

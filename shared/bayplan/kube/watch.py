@@ -71,11 +71,11 @@ async def watch_events(
     client: KubeClient, collection: Collection, version: str
 ) -> AsyncGenerator[tuple[list[Event], str], None]:
     """Yield batches of changes with the version to resume from, until the server ends the watch."""
-    seconds = random.randint(300, 600)
+    seconds = random.randint(90, 140)
     url = collection.url(
         watch="true", allowWatchBookmarks="true", resourceVersion=version, timeoutSeconds=seconds
     )
-    # Bookmarks come about once a minute, so a longer silence means a dead connection.
+    # Not every kind gets bookmarks, but the server ends the watch, so a longer silence is a dead connection.
     async with client.stream(url, silence=150) as chunks:
         partial = b""
         async for chunk in chunks:

@@ -1,5 +1,6 @@
 """The bookkeeper: the binder's part in reservations. It books free room, and never evicts for one."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import count
@@ -25,6 +26,7 @@ class Bookkeeper:
         self._search = SlotSearch(fits)
         self._settled: dict[str, object] = {}  # What each reservation was like when it was last reviewed.
         self._short: dict[str, object] = {}  # Those that lack slots, next first, with the state last tried.
+        self._reviewed, self._review_at = (-1, -1), 0.0
         self._told_at: dict[str, float] = {}
         self._held = Counter[str]()  # Slots by namespace, as of the last round and what was booked since.
 
@@ -36,6 +38,13 @@ class Bookkeeper:
                 self._book(key, now, decide)
 
     def keep_up(self, now: float, decide: Decide) -> None:
+        cluster = self._cluster
+        if now >= self._review_at or self._reviewed != (cluster.booking_index.version, cluster.generation):
+            self._reviewed = (cluster.booking_index.version, cluster.generation)
+            self._review_all(now, decide)
+        self._book_some(list(self._short), now, decide, _MAX_EFFORT)
+
+    def _review_all(self, now: float, decide: Decide) -> None:
         cluster = self._cluster
         keys = cluster.reservations.keys() | cluster.bookings.keys()
         for known in (self._settled, self._short, self._told_at):
@@ -49,7 +58,8 @@ class Bookkeeper:
             self._held = Counter()
             for key, booking in cluster.bookings.items():
                 self._held[booking.stand_in.pod.namespace] += len(cluster.held.get(key, ()))
-        self._book_some(list(self._short), now, decide, _MAX_EFFORT)
+        ends = (each.until + delay for each in cluster.bookings.values() for delay in (0, _OBJECT_SECONDS))
+        self._review_at = min((end for end in ends if end > now), default=math.inf)
 
     def book_before(self, pod: Pod, now: float, decide: Decide) -> None:
         """Room that was just freed goes to a reservation before it goes to a younger pod."""

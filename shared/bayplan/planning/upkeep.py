@@ -17,7 +17,9 @@ from bayplan.planning.units import Unit
 
 
 def keep_up(cluster: Cluster, now: float, decide: Decide) -> None:
-    for uid in [uid for uid in cluster.holds if _is_over(cluster, uid, now)]:
+    # The bookkeeper ends those of reservations.
+    held = [uid for uid, hold in cluster.holds.items() if hold.purpose != "reservation"]
+    for uid in [uid for uid in held if _is_over(cluster, uid, now)]:
         decide("holds", uid, None)
     for key, turn in list(cluster.turns.items()):
         if now >= turn.rests_until or not _waits(cluster, key):
@@ -36,8 +38,6 @@ def _waits(cluster: Cluster, unit: str) -> bool:
 
 def _is_over(cluster: Cluster, uid: str, now: float) -> bool:
     hold = cluster.holds[uid]
-    if hold.purpose == "reservation":
-        return False  # The bookkeeper ends those.
     if hold.purpose == "growth":
         gang = cluster.gangs.get(hold.unit)
         return now >= hold.until or not (gang and gang.placed and gang.group and gang.group.resources)

@@ -13,7 +13,7 @@ export async function showDetails() {
   const [[kind, name] = []] = new URLSearchParams(location.hash.slice(1)),
     panel = byId("details");
   const question = (latest = Symbol());
-  if (!["node", "pod", "gang", "explain"].includes(kind)) return panel.close();
+  if (!["node", "pod", "gang", "reservation", "explain"].includes(kind)) return panel.close();
   show(byId("subject"), kind === "explain" ? name : `${kind} ${name}`);
   show(byId("answer"), el("p.empty", "Working it out…"));
   if (!panel.open) panel.showModal();
@@ -43,15 +43,27 @@ function nodeOf({ node, labels, residents, more }) {
     ],
     ...asked.map((name) => amount(name, pod.requests[name] ?? 0)),
   ];
+  const numaOf = ({ id, socket, free, exclusive, pods }) => [
+    `${id}`,
+    `${socket}`,
+    amount("cpu", free.cpu ?? 0),
+    amount("memory", free.memory ?? 0),
+    [pods.join(", "), exclusive && el("span.tag", "exclusive")],
+  ];
   return [
     known([
       ["Pool", node.pool],
       ["Worker", node.worker],
       ["Closed", notes.filter(Boolean).join(", ")],
       ["Taints", node.taints.join(", ")],
+      ["Run by", node.kind === "both" ? "a kubelet and a node manager" : node.kind !== "kubelet" && "a node manager"],
+      ["Reservations", node.reservations.length && node.reservations.map((name) => el("p", link("reservation", name)))],
     ]),
     section("Resources", rooms, (rows) =>
       table(["Resource", "", ">Allocated", ">Held", ">Free", ">Total"], rows),
+    ),
+    section("NUMA nodes", node.numa_nodes.map(numaOf), (rows) =>
+      table([">Id", ">Socket", ">Free cpu", ">Free memory", "Pods"], rows),
     ),
     section("Labels", Object.entries(labels), facts),
     section("Pods", residents.map(rowOf), (rows) => table(["Pod", ...asked.map((name) => `>${name}`)], rows)),

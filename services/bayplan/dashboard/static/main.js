@@ -6,7 +6,7 @@ import { showDetails } from "./details.js";
 import { byId, fragment } from "./dom.js";
 import { drawMap, isNode, offerResources, refreshMap } from "./heat-map.js";
 import { showState, showSummary } from "./summary.js";
-import { refreshQueues, refreshWaiting } from "./work.js";
+import { refreshQueues, refreshReservations, refreshWaiting } from "./work.js";
 
 const POLL_MILLISECONDS = 1000,
   TYPING_MILLISECONDS = 200;
@@ -22,7 +22,7 @@ async function refresh() {
   byId("flow").hidden = !summary.is_live;
   showFlow(summary.flow);
   offerResources(Object.keys(summary.overview.capacity));
-  await Promise.all([refreshMap(), refreshWaiting(summary), refreshQueues(summary)]);
+  await Promise.all([refreshMap(), refreshWaiting(summary), refreshQueues(summary), refreshReservations()]);
 }
 
 async function poll() {

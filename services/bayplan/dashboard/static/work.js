@@ -1,4 +1,4 @@
-// The queues, and the work that waits.
+// The queues, the reservations, and the work that waits.
 
 import { get } from "./api.js";
 import { bar, byId, el, link, show, styled, table } from "./dom.js";
@@ -40,6 +40,29 @@ export async function refreshQueues({ overview: { capacity } }) {
       ? table(["Queue", ">Weight", "Share of the cluster", "", ">Waiting"], rows)
       : el("p.empty", "This cluster has no queues."),
     more && el("p.quiet", `${number(more)} more; bayplan queues lists all.`),
+  );
+}
+
+export async function refreshReservations() {
+  const { reservations, more, movements } = await get("reservations");
+  const rows = reservations.map(({ name, phase, message, count, used, nodes }) => [
+    [el("p.cut", link("reservation", name)), tooltip(el("p.quiet.cut", message), message)],
+    phase,
+    number(Object.values(nodes).reduce((sum, slots) => sum + slots, 0)),
+    `${number(used)} of ${number(count)}`,
+  ]);
+  const moves = Object.entries(movements).map(([name, phases]) => [
+    el("p.cut", name),
+    Object.entries(phases)
+      .map(([phase, count]) => `${number(count)} ${phase}`)
+      .join(", "),
+  ]);
+  byId("booked").hidden = !rows.length && !moves.length;
+  show(
+    byId("reservations"),
+    rows.length && table(["Reservation", "Phase", ">Held", ">Used"], rows),
+    more && el("p.quiet", `${number(more)} more; kubectl get reservations -A lists all.`),
+    moves.length && table(["Movement", "Moves"], moves),
   );
 }
 
