@@ -136,6 +136,7 @@ def defrag_frees_a_node_within_a_budget(stage, jobs):
 
     eventually(has_started)
     status = finished(stage, name)
+    assert f"Movement {name}" in {each.get("beneficiary") for each in stage.bayplan.table("history").values()}
     assert (status["moved"], [each["node"] for each in status["moves"]]) == (
         "2/2",
         [m["to_node"] for m in plan["moves"]],

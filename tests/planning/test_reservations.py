@@ -271,3 +271,14 @@ def test_slots_and_pods_never_pass_a_node_or_a_limit(seed):
         world.planners[0]._parking.retry_all(world.now)
         assert not world.plan(0).placements  # No wake-up was lost.
         world.settle()
+
+
+def test_pods_that_come_with_their_reservation_use_it():
+    world = world_of(*nodes(3)).arrive(reservation("r", 3), *pods("own", 2, labels=R))
+    assert (state(world).used, len(world.cluster.holds)) == (2, 1)
+
+
+def test_kept_room_comes_before_another_reservation():
+    world = world_of(node("a"), node("b"), reservation("a", app="web", nodeName="a"))
+    world.arrive(replica("old", nodeName="b", keep_room=60)).delete("Pod", "old")
+    assert (world.arrive(replica("new")).placed, state(world, "a").used) == ({"new": "b"}, 0)

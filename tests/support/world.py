@@ -196,4 +196,4 @@ class World:
         self.log.append(changes)
         rooms = departures(self.cluster, changes, self.now)
         self.cluster.apply(through_json(changes))
-        self.bookkeeper.keep_rooms(rooms, self.now, self.decide)
+        self.bookkeeper.follow(changes, rooms, self.now, self.decide)

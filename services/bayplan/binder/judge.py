@@ -68,7 +68,7 @@ class Judge:
         rooms = departures(cluster, changes, now)
         cluster.apply(changes)
         self.notice(changes.pods)
-        self._bookkeeper.keep_rooms(rooms, now, self._journal.decide)
+        self._bookkeeper.follow(changes, rooms, now, self._journal.decide)
 
     def resume_reservations(self) -> None:
         """Call it once the settings are in force, and before any plan is judged."""

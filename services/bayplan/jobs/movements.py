@@ -13,10 +13,12 @@ from bayplan.kube.movements.reading import MovementObject, MoveState, read_movem
 from bayplan.kube.objects import condition
 from bayplan.kube.watch import list_pages
 from bayplan.model.errors import BayplanError
+from bayplan.model.reports import Outcome
 from bayplan.runtime.options import Options
 from bayplan.runtime.service import Service
 from bayplan.store import keys
 from bayplan.store.connection import connect
+from bayplan.store.history import add_history
 
 log = logging.getLogger(__name__)
 
@@ -29,17 +31,23 @@ def move_pods(service: Service) -> None:
 
 async def _move_pods(options: Options) -> None:
     async with connect(options.redis_url) as redis:
-        if not await redis.exists(keys.table("movements")):  # It spares the API server an idle poll.
-            return
-    async with KubeClient(options.kubeconfig, options.context) as client:
-        async for page, _ in list_pages(client, MOVEMENTS.collection):
-            for raw in page:
-                with suppress(ValueError):  # The ingester reports one that cannot be read.
-                    if not (movement := read_movement(raw)).is_over:
-                        await _advance(client, movement)
+        if await redis.exists(keys.table("movements")):  # It spares the API server an idle poll.
+            async with KubeClient(options.kubeconfig, options.context) as client:
+                for movement in await _unfinished(client):
+                    if evicted := await _advance(client, movement):
+                        await add_history(redis, evicted)
 
 
-async def _advance(client: KubeClient, movement: MovementObject) -> None:
+async def _unfinished(client: KubeClient) -> list[MovementObject]:
+    movements = []
+    async for page, _ in list_pages(client, MOVEMENTS.collection):
+        for raw in page:
+            with suppress(ValueError):  # The ingester reports one that cannot be read.
+                movements.append(read_movement(raw))
+    return [movement for movement in movements if not movement.is_over]
+
+
+async def _advance(client: KubeClient, movement: MovementObject) -> dict[str, Outcome]:
     """Nothing is held or evicted until the status names the pods, so a move never meets a second one."""
     mover, slots = Mover(client, movement.metadata), asyncio.Semaphore(_AT_ONCE)
 
@@ -56,6 +64,7 @@ async def _advance(client: KubeClient, movement: MovementObject) -> None:
     before = movement.status.moves or movement.spec.moves
     if (moves := await asyncio.gather(*map(step, range(len(before)), before))) != movement.status.moves:
         await _record(client, movement, list(moves))
+    return mover.outcomes
 
 
 async def _record(client: KubeClient, movement: MovementObject, moves: list[MoveState]) -> None:

@@ -18,9 +18,11 @@ from bayplan.kube.reservations.reading import reduce_reservation
 from bayplan.kube.reservations.writing import successor_reservation
 from bayplan.model.decisions import Booking, StandIn
 from bayplan.model.facts import Pod
+from bayplan.model.reports import Outcome, history_key
 from bayplan.model.reservations import Replaced, Reservation
 from bayplan.model.selectors import equal_to
 from bayplan.planning.successors import lasting_labels
+from bayplan.runtime import metrics
 
 HOLD_SECONDS = 60  # For the target to have room.
 BUDGET_SECONDS = 1800  # For a disruption budget to allow the eviction.
@@ -50,6 +52,7 @@ class _Found(msgspec.Struct):
 
 class Mover:
     def __init__(self, client: KubeClient, movement: Metadata) -> None:
+        self.outcomes: dict[str, Outcome] = {}
         self._client = client
         self._movement = movement
 
@@ -124,6 +127,12 @@ class Mover:
         if refusal := await self._refusal(move, found):
             return _to(move, "Refused", refusal)
         reply = await writes.evict(self._client, move.uid, found.pod, dry_run=False)
+        if reply.ok:
+            outcome = Outcome(
+                "evicted", move.uid, int(now), move.from_node, "", f"Movement {self._movement.name}"
+            )
+            self.outcomes[history_key(outcome.action, found.pod.full_name)] = outcome
+            metrics.EVICTIONS.inc()
         if reply.ok or writes.is_about_another_pod(reply):
             return _to(move, "Evicting", "waiting for the replacement")
         return _to(move, "Evicting" if reply.status == 429 or reply.transient else "Failed", reply.message)

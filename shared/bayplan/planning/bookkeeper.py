@@ -7,6 +7,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from bayplan.model.changes import Changes
 from bayplan.model.decisions import Assumption, Booking, Decide
 from bayplan.model.facts import Pod
 from bayplan.model.reservations import FINAL, Phase
@@ -16,6 +17,7 @@ from bayplan.planning.slot_search import SlotSearch, slot_hold
 
 _MAX_EFFORT = 4000  # Per round, in slots tried. The binder has plans to judge.
 _EFFORT_PER_ATTEMPT = 20
+_AT_ONCE = 8  # More new ones than this wait for a round.
 _RETELL_SECONDS = 30
 _OBJECT_SECONDS = 60  # How long a finished booking waits for its object to show up.
 
@@ -29,6 +31,13 @@ class Bookkeeper:
         self._reviewed, self._review_at = (-1, -1), 0.0
         self._told_at: dict[str, float] = {}
         self._held = Counter[str]()  # Slots by namespace, as of the last round and what was booked since.
+
+    def follow(self, changes: Changes, rooms: Mapping[str, Booking], now: float, decide: Decide) -> None:
+        """A new reservation is booked at once, before the pods that come with it can be placed."""
+        self.keep_rooms(rooms, now, decide)
+        for key in [key for key in changes.reservations if key not in self._cluster.bookings][:_AT_ONCE]:
+            self._review(key, now, decide)
+            self._book(key, now, decide)
 
     def keep_rooms(self, rooms: Mapping[str, Booking], now: float, decide: Decide) -> None:
         """Call it before any plan is judged on the state without those pods."""

@@ -36,8 +36,13 @@ def find_room(placer: Placer, uid: str, pod: Pod, hold: Hold | None) -> Placemen
 
 
 def claim_slot(fits: Fits, unit: Unit) -> Placement | None:
-    slots = slots_for(fits.cluster, [unit.first])
-    return _room_under(fits, unit, slots, None) if slots else None
+    """Room that is kept for a successor comes before other reservations."""
+    cluster = fits.cluster
+    if not (slots := slots_for(cluster, [unit.first])):
+        return None
+    kept = {key: row for key, row in slots.items() if cluster.bookings[cluster.holds[key].unit].replaces}
+    first = _room_under(fits, unit, kept, None) if 0 < len(kept) < len(slots) else None
+    return first or _room_under(fits, unit, slots, None)
 
 
 def awaits_slot(fits: Fits, unit: Unit, now: float) -> bool:

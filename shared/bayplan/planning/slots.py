@@ -15,10 +15,11 @@ Slots = dict[str, int]  # The row of each hold.
 
 
 def claimable(cluster: Cluster, pod: Pod) -> list[str]:
-    """Return the reservations that the pod may use now."""
-    return [
+    """Return the reservations that the pod may use now, those for a successor first."""
+    keys = [
         key for key in cluster.booking_index.selecting(pod) if _admits(cluster, cluster.bookings[key], pod)
     ]
+    return sorted(keys, key=lambda key: not cluster.bookings[key].replaces) if len(keys) > 1 else keys
 
 
 def _admits(cluster: Cluster, booking: Booking, pod: Pod) -> bool:
@@ -53,7 +54,7 @@ def predecessors(cluster: Cluster, slots: Slots, now: float) -> list[str]:
 def use_slots(cluster: Cluster, uid: str, here: list[str], decide: Decide) -> None:
     """A pod that was just assumed uses up as many of these slots on its node as cover it.
 
-    If there are none, a successor still uses up the slot that was meant for it.
+    A successor also uses up the slot that was meant for it, wherever that is.
     """
     pod, used = cluster.pods[uid], list[str]()
     owed = Counter(cluster.shapes[pod.shape].requests)
@@ -64,10 +65,11 @@ def use_slots(cluster: Cluster, uid: str, here: list[str], decide: Decide) -> No
                 owed -= requests
                 used.append(hold.unit)
                 decide("holds", key, None)
-    if not used:
-        used = [key for key in claimable(cluster, pod) if cluster.bookings[key].replaces][:1]
-        for key in [key for unit in used for key in cluster.held.get(unit, ())]:
-            decide("holds", key, None)
+    if not any(cluster.bookings[unit].replaces for unit in used):
+        for unit in [key for key in claimable(cluster, pod) if cluster.bookings[key].replaces][:1]:
+            used.append(unit)
+            for key in list(cluster.held.get(unit, ())):
+                decide("holds", key, None)
     for unit, count in Counter(used).items():
         booking, claimant = cluster.bookings[unit], Claimant(pod.name, cluster.assumed[uid].node)
         phase = "Used" if booking.used + count >= booking.count else booking.phase
