@@ -30,8 +30,9 @@ def assert_exactly_full(api):
 def test_killing_a_service(api, bayplan, victim):
     start_on_a_backlog(api, bayplan)[victim].kill()
     assert len(bayplan.table("assumed")) > 0
-    bayplan.start(victim)
+    successor = bayplan.start(victim)
     assert_exactly_full(api)
+    assert ("resuming the watches" in successor.log) == (victim == "ingester")
     eventually(lambda: not bayplan.table("assumed"))
 
 

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from bayplan.cluster.state import Cluster
 from bayplan.model.changes import Changes
 from bayplan.model.facts import Namespace
 from bayplan.store import keys, reader, writer
@@ -12,6 +13,8 @@ from bayplan.store.connection import connect
 from bayplan.store.epochs import StartOverError, current_position
 from bayplan.store.reader import LogReader
 from bayplan.store.writer import LogWriter
+from tests.support.manifests import pod
+from tests.support.world import World
 
 
 @pytest.fixture
@@ -127,3 +130,23 @@ def test_an_epoch_ends_with(with_log, ending):
         fresh = await LogReader.open(redis)
         assert fresh.epoch != epoch
         assert await fresh.snapshot() == Changes()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pages_never_bring_a_pod_before_its_shape(with_log, monkeypatch, seed):
+    monkeypatch.setattr(reader, "_RECORDS_PER_SCAN", 10)
+
+    @with_log
+    async def _(redis, ingester, epoch):
+        rng, world, loaded = random.Random(seed), World(workers=0), Cluster()
+
+        async def write(count):
+            world.put(*(pod(f"p{rng.randrange(300)}", f"{rng.randrange(10**6)}m") for _ in range(count)))
+            await ingester.append(epoch, world.log[-1])
+
+        await write(600)
+        async for page in (await LogReader.open(redis)).pages():
+            loaded.apply(page)
+            expected = dict(world.cluster.pods), dict(world.cluster.shapes)
+            await write(20)
+        assert (loaded.pods, loaded.shapes) == expected

@@ -3,6 +3,7 @@
 import logging
 from functools import partial
 
+from bayplan.binder.standby import Standby
 from bayplan.binder.term import BinderTerm
 from bayplan.kube.client import KubeClient
 from bayplan.kube.lease import Lease
@@ -28,6 +29,7 @@ async def _serve(service: Service) -> None:
             lease = Lease(
                 client, config.lease_namespace, config.lease_name, config.lease_seconds, service.identity
             )
-            term = await service.persist(partial(lease.acquire, standing_by))
-            await BinderTerm(service, redis, client, lease, term).serve()
+            standby = Standby(redis)
+            term = await standby.until(service.persist(partial(lease.acquire, standing_by)))
+            await BinderTerm(service, redis, client, lease, term, standby).serve()
             log.warning("lost the Lease")

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import logging
 import time
+from functools import partial
 
 from msgspec.structs import replace
 from redis.asyncio import Redis
@@ -22,11 +23,12 @@ from bayplan.binder.reservation_reporter import ReservationReporter
 from bayplan.binder.rollback import Rollback
 from bayplan.binder.roster import Roster
 from bayplan.binder.slow_calls import SlowCalls
+from bayplan.binder.standby import Standby
 from bayplan.cluster.state import Cluster
 from bayplan.kube.client import KubeClient
 from bayplan.kube.lease import Lease, Term
 from bayplan.kube.writes import WRITE_TIMEOUT
-from bayplan.model.changes import CURRENT
+from bayplan.model.changes import CURRENT, Changes
 from bayplan.model.decisions import Control, Plan
 from bayplan.runtime.service import Service, on_the_way_out, race
 from bayplan.store import keys
@@ -44,7 +46,10 @@ _DRAIN_SECONDS = 3.0
 
 
 class BinderTerm:
-    def __init__(self, service: Service, redis: Redis, client: KubeClient, lease: Lease, term: Term) -> None:
+    def __init__(
+        self, service: Service, redis: Redis, client: KubeClient, lease: Lease, term: Term, standby: Standby
+    ) -> None:
+        self._standby = standby
         self._service = service
         self._redis = redis
         self._lease = lease
@@ -108,13 +113,18 @@ class BinderTerm:
 
     async def _attach(self) -> None:
         """Rule through Redis until it fails or its epoch ends."""
-        reader = await wait_for_epoch(self._redis, lambda: self._service.health.beat(ready=False))
+        warm = self._standby.take()
+        reader = (
+            warm.reader
+            if warm
+            else await wait_for_epoch(self._redis, partial(self._service.health.beat, ready=False))
+        )
         await self._lease.until_trusted()
         # Fence off the last binder first, so that the snapshot holds everything it ever logged.
         writer = self._writer = LogWriter(self._redis, "binder", self._service.identity)
         await writer.campaign(force=True)
         async with reader.rebuilding_if_broken():
-            await self._take_over(reader, writer)
+            await self._take_over(reader, writer, warm and warm.cluster)
             log.info("binding", extra={"epoch": reader.epoch, "term": self._term.number})
             await race(
                 self._judge_plans(reader, writer),
@@ -123,9 +133,15 @@ class BinderTerm:
                 self._bulletin.run(self._redis, self._binds.ingest_lag),
             )
 
-    async def _take_over(self, reader: LogReader, writer: LogWriter) -> None:
-        cluster = Cluster()
-        await load(reader, cluster.apply)
+    async def _take_over(self, reader: LogReader, writer: LogWriter, cluster: Cluster | None) -> None:
+        if cluster:
+            await reader.catch_up(latest := Changes())
+            await reader.check_epoch()
+            cluster.apply(latest)
+            self._groups.notice(cluster.gangs)
+            self._reservations.notice(cluster.bookings)
+        else:
+            await load(reader, (cluster := Cluster()).apply)
         await self._until_synced(reader, cluster, relist=0)
         last_term = cluster.control.term if cluster.control.binder else None
         inherit = not self._has_ruled and last_term == self._term.number - 1

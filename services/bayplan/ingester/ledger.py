@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
+from sys import intern
 from typing import Any
 
 from bayplan.kube.kinds import KINDS, PODS, Kind
@@ -13,9 +14,10 @@ from bayplan.model.groups import Finished
 from bayplan.model.machines import Load
 from bayplan.model.queues import Served
 from bayplan.model.shape import Shape, shape_id
-from bayplan.store.writer import encode
+from bayplan.store.fingerprints import fingerprint, note_prints
 
 FACT_TABLES = [*dict.fromkeys(table for kind in KINDS for table in kind.tables), "served"]
+_CLUSTER = "cluster"  # Among the versions, its identity.
 STALE_SECONDS = 30  # Of a measurement. One as far ahead of our clock is ignored too.
 
 
@@ -24,19 +26,40 @@ class Ledger:
 
     def __init__(self, stored: Changes) -> None:
         self.batch = Changes()
-        self._prints = {
-            name: {key: hash(encode(record)) for key, record in stored.table(name).items()}
-            for name in FACT_TABLES
-            if name != "shapes"
-        }
-        self._shape_of = {uid: pod.shape for uid, pod in stored.pods.items() if pod}
-        self._users = Counter(self._shape_of.values())
-        self._stored_shapes = {
-            key for key, shape in stored.shapes.items() if shape and key == shape_id(shape)
-        }
-        self._maybe_unused = set(stored.shapes)
+        self.versions: dict[str, str] = {}  # By collection: the version that the facts so far reflect.
+        self._stored_versions: dict[str, str] = {}
+        self._prints: dict[str, dict[str, int]] = {name: {} for name in FACT_TABLES if name != "shapes"}
+        self._shape_of: dict[str, str] = {}
+        self._users = Counter[str]()
+        self._stored_shapes: set[str] = set()
+        self._maybe_unused: set[str] = set()
         self._measured_at: dict[str, int] = {}
         self._now = math.inf
+        self.recall(stored)
+
+    def recall(self, stored: Changes) -> None:
+        """Take note of a part of what Redis holds."""
+        for name, prints in self._prints.items():
+            note_prints(prints, stored.table(name))
+        for uid, pod in stored.pods.items():
+            self._use_shape(uid, intern(pod.shape) if pod else "")
+        for key, shape in stored.shapes.items():
+            (self._stored_shapes.add if shape and key == shape_id(shape) else self._stored_shapes.discard)(
+                key
+            )
+            self._maybe_unused.add(key)
+        self._stored_versions |= {key: version or "" for key, version in stored.versions.items()}
+        self.versions = dict(self._stored_versions)
+
+    def can_resume(self, cluster: str, current: str) -> bool:
+        """Not on another cluster, or one restored from a backup: a watch there would show no error."""
+        versions = [version for key, version in self.versions.items() if version and key != _CLUSTER]
+        are_numbers = all(version.isdecimal() for version in (current, *versions))
+        is_same = bool(cluster) and self.versions.get(_CLUSTER) == cluster
+        return is_same and are_numbers and all(int(version) <= int(current) for version in versions)
+
+    def forget_versions(self, cluster: str) -> None:
+        self.versions = dict.fromkeys(self.versions, "") | {_CLUSTER: cluster}
 
     def keys(self, kind: Kind) -> set[str]:
         return {
@@ -68,6 +91,9 @@ class Ledger:
                 self.batch.shapes[key] = None
         self._maybe_unused.clear()
         batch, self.batch = self.batch, Changes()
+        if len(batch):  # A version alone is not worth an entry.
+            batch.versions |= self.versions.items() - self._stored_versions.items()
+            self._stored_versions |= self.versions
         return batch
 
     def _is_stale(self, time: int) -> bool:
@@ -85,19 +111,22 @@ class Ledger:
         if record is None:
             if prints.pop(key, None) is not None:
                 self.batch.table(name)[key] = None
-        elif prints.get(key) != (fingerprint := hash(encode(record))):
-            prints[key] = fingerprint
+        elif prints.get(key) != (current := fingerprint(record)):
+            prints[key] = current
             self.batch.table(name)[key] = record
 
     def _put_pod(self, uid: str, pod: Pod | None, shape: Shape | None, finished: Finished | None) -> None:
         self._put("pods", uid, pod)
         self._put("finished", uid, finished)
+        self._use_shape(uid, pod.shape if pod else "")
+        if pod and pod.shape not in self._stored_shapes:
+            self._stored_shapes.add(pod.shape)
+            self.batch.shapes[pod.shape] = shape
+
+    def _use_shape(self, uid: str, shape: str) -> None:
         if before := self._shape_of.pop(uid, None):
             self._users[before] -= 1
             self._maybe_unused.add(before)
-        if pod:
-            self._shape_of[uid] = pod.shape
-            self._users[pod.shape] += 1
-            if pod.shape not in self._stored_shapes:
-                self._stored_shapes.add(pod.shape)
-                self.batch.shapes[pod.shape] = shape
+        if shape:
+            self._shape_of[uid] = shape
+            self._users[shape] += 1

@@ -11,8 +11,8 @@ from redis.asyncio import Redis
 from bayplan.ingester.ledger import FACT_TABLES, Ledger
 from bayplan.kube.client import ApiError, KubeClient
 from bayplan.kube.kinds import KINDS, Kind
-from bayplan.kube.watch import EXPIRED, allow_deep_objects, list_reduced, watch_events
-from bayplan.model.changes import CURRENT
+from bayplan.kube.watch import EXPIRED, allow_deep_objects, cluster_position, list_reduced, watch_events
+from bayplan.model.changes import CURRENT, Changes
 from bayplan.model.errors import BayplanError
 from bayplan.model.facts import Sync
 from bayplan.runtime import metrics
@@ -98,8 +98,17 @@ class _Term:
 
     async def ingest(self) -> None:
         reader = LogReader(self._redis, self._start.epoch, self._start.sequence)
+        ledger, sync = Ledger(Changes()), None
         async with reader.rebuilding_if_broken():
-            ledger = Ledger(await reader.snapshot(FACT_TABLES))
+            async for page in reader.pages([*FACT_TABLES, "versions", "sync"]):
+                ledger.recall(page)
+                sync = page.sync.get(CURRENT, sync)
+        identity, version = await cluster_position(self._client)
+        if sync == Sync(self._start.relists) and ledger.can_resume(identity, version):
+            self._unlisted = {kind for kind in KINDS if not ledger.versions.get(kind.collection.path)}
+            log.info("resuming the watches", extra={"epoch": self._start.epoch})
+        else:
+            ledger.forget_versions(identity)
         await race(
             self._write(ledger), self._expire_loads(ledger), *(self._follow(kind, ledger) for kind in KINDS)
         )
@@ -132,7 +141,7 @@ class _Term:
             await self._taken.wait()
 
     async def _follow(self, kind: Kind, ledger: Ledger) -> None:
-        version = ""
+        version = ledger.versions.get(path := kind.collection.path, "")
         while True:
             try:
                 version = version or await self._list(kind, ledger)
@@ -147,7 +156,7 @@ class _Term:
                                 ledger.put(kind, kind.key(event.object), kind.nothing)
                             else:
                                 ledger.put(kind, *kind.reduce(event.object))
-                        version = reached
+                        version = ledger.versions[path] = reached
                         await self._offer(ledger)
                 await asyncio.sleep(0.1)  # A server that is shutting down ends each watch at once.
             except BayplanError as error:
@@ -162,6 +171,7 @@ class _Term:
 
     async def _list(self, kind: Kind, ledger: Ledger) -> str:
         absent, version = ledger.keys(kind), ""
+        ledger.versions[kind.collection.path] = ""  # Half a list is of no one version.
         async for page, reached in list_reduced(self._client, kind):
             for key, records in page:
                 absent.discard(key)
@@ -172,6 +182,7 @@ class _Term:
             ledger.put(kind, key, kind.nothing)
             await self._offer(ledger)
         ledger.put_served(kind, bool(version))
+        ledger.versions[kind.collection.path] = version
         if self._unlisted == {kind}:
             ledger.batch.sync[CURRENT] = Sync(self._start.relists)
         self._unlisted.discard(kind)  # Before any wait, or two kinds could each leave `sync` to the other.

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from typing import Any
 
 import msgspec
@@ -19,6 +20,7 @@ from bayplan.runtime.service import Service
 from bayplan.store import keys
 from bayplan.store.connection import connect
 from bayplan.store.epochs import request_relist
+from bayplan.store.fingerprints import fingerprint, note_prints
 from bayplan.store.reader import LogReader
 
 log = logging.getLogger(__name__)
@@ -54,30 +56,31 @@ async def find_drift(redis: Redis, client: KubeClient) -> list[str] | None:
     if not (reader := await LogReader.open(redis)):
         return None
     async with reader.rebuilding_if_broken():
-        stored = await reader.snapshot()
-        if not stored.sync:
+        stored = defaultdict[str, dict[str, int]](dict)
+        async for changes in reader.pages():
+            for name, table in changes.tables():
+                note_prints(stored[name], table)
+        if not stored["sync"]:
             return None
-        suspects: set[tuple[str, str]] = set()
-        touched = Changes()
-        shapes = dict(stored.shapes)
+        suspects, touched, sound_shapes = set[tuple[str, str]](), Changes(), set[str]()
         for kind in KINDS:
-            unseen = {
-                name: {
-                    key: record for key, record in stored.table(name).items() if key.startswith(kind.prefix)
-                }
-                for name in kind.tables
-                if name not in ("shapes", "loads")  # Whether a load is logged depends on the time.
-            }
+            # Whether a load is logged depends on the time.
+            tables = {name: stored[name] for name in kind.tables if name not in ("shapes", "loads")}
             async for page, _ in list_reduced(client, kind):
                 for key, records in page:
                     found: dict[str, Any] = dict(zip(kind.tables, records, strict=True))
                     suspects.update(
-                        (name, key) for name in unseen if unseen[name].pop(key, None) != found[name]
+                        (name, key) for name in tables if tables[name].pop(key, 0) != fingerprint(found[name])
                     )
-                    if kind is PODS and found["pods"] and shapes.get(found["pods"].shape) != found["shapes"]:
-                        suspects.add(("pods", key))
+                    if kind is PODS and found["pods"] and (shape := found["pods"].shape) not in sound_shapes:
+                        if stored["shapes"].get(shape) == fingerprint(found["shapes"]):
+                            sound_shapes.add(shape)
+                        else:
+                            suspects.add(("pods", key))
                 await reader.catch_up(touched)
-            suspects.update((name, key) for name, table in unseen.items() for key in table)
+            suspects.update(
+                (name, key) for name in tables for key in tables[name] if key.startswith(kind.prefix)
+            )
         if suspects:
             await asyncio.sleep(_SETTLE_SECONDS)
             await reader.catch_up(touched)

@@ -79,6 +79,7 @@ class Cluster:
         self.evictions: dict[str, Eviction] = {}
         self.backoffs: dict[str, Backoff] = {}
         self.verdicts: dict[str, Verdict] = {}
+        self.versions: dict[str, str] = {}
         self.sync: Sync | None = None
         self.control = Control()
 

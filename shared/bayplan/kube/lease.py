@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _TRUSTED_SHARE = 0.8
 _RENEWALS_PER_DURATION = 6
+_POLL_SECONDS = 0.25
 
 
 class Term(NamedTuple):
@@ -63,7 +64,7 @@ class Lease:
                     return Term(number, after_release="spec" in lease and not holder)
             else:
                 standing_by(holder)
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def keep(self) -> None:
         """Renew the Lease, through outages too. Return once it has passed to another holder."""

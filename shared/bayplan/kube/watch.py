@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 
 from bayplan.kube.client import ApiError, KubeClient, Reply, decode_reply
 from bayplan.kube.kinds import Kind
-from bayplan.kube.objects import Collection, Reduced
+from bayplan.kube.objects import Collection, Object, Reduced
 
 PAGE_SIZE = 1000
 EXPIRED = 410  # The status that says: list again.
@@ -88,3 +88,11 @@ async def watch_events(
                 raise ApiError(f"WATCH {collection.path}", Reply(msgspec.json.decode(status)["code"], status))
             version = _read_version(last.object).metadata.version
             yield [event for event in events if event.type != "BOOKMARK"], version
+
+
+async def cluster_position(client: KubeClient) -> tuple[str, str]:
+    """Return what tells this cluster from any other, and its current version."""
+    url = Collection("/api/v1/namespaces", "metadata.name=kube-system").url()
+    page = decode_reply(_read_page, (await client.call("GET", url)).body)
+    uids = (msgspec.json.decode(each, type=Object).metadata.uid for each in page.items or ())
+    return next(uids, ""), page.metadata.version

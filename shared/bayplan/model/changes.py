@@ -66,6 +66,7 @@ class Changes(Struct):
     group_statuses: dict[str, GroupStatus | None] = {}
     pods: dict[str, Pod | None] = {}
     finished: dict[str, Finished | None] = {}
+    versions: dict[str, str | None] = {}  # By collection: where a watch can go on from these facts.
     sync: dict[str, Sync | None] = {}
 
     assumed: dict[str, Assumption | None] = {}

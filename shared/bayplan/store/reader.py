@@ -1,6 +1,6 @@
 """Reading the state: a consistent snapshot, then every later entry exactly once and in order."""
 
-from collections.abc import AsyncIterator, Collection, Iterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from functools import cache
 from typing import Any, get_args
@@ -40,29 +40,34 @@ class LogReader:
         epoch, position, _ = await current_position(redis)
         return cls(redis, epoch, position) if epoch else None
 
-    async def snapshot(self, tables: Collection[str] = TABLES) -> Changes:
-        """Return these tables as of `position`, which it advances.
+    async def pages(self, tables: Collection[str] = TABLES) -> AsyncIterator[Changes]:
+        """Yield changes that add up to these tables as of `position`, which it advances.
 
-        Pages are read at different moments. Entries are whole-record puts and deletes, so replaying all
-        that were written meanwhile mends the tear.
+        Pages are read at different moments. Entries are whole-record puts and deletes, so all that were
+        written meanwhile come last, and mend the tear.
         """
-        state, meanwhile = Changes(), Changes()
+        meanwhile = Changes()
         for name in tables:
             cursor = -1
             while cursor:
-                cursor, page = await self._scan(name, max(cursor, 0))
-                state.table(name).update(page)
-                if cursor:
-                    await self.catch_up(meanwhile)  # Now, before the log is trimmed past us.
+                cursor, records = await self._scan(name, max(cursor, 0))
+                if not (cursor or records):
+                    break
+                await self.catch_up(meanwhile)  # Now, before the log is trimmed past us.
+                for uid in records.keys() & meanwhile.pods.keys() if name == "pods" else ():
+                    del records[uid]  # Its shape may be newer than the page of shapes.
+                yield Changes(**{name: records})
         await self.catch_up(meanwhile)
-        await self._check_epoch()
-        for name in tables:
-            table = state.table(name)
-            for key, record in meanwhile.table(name).items():
-                if record is None:
-                    table.pop(key, None)
-                else:
-                    table[key] = record
+        await self.check_epoch()
+        yield Changes(**{name: meanwhile.table(name) for name in tables})
+
+    async def snapshot(self) -> Changes:
+        state = Changes()
+        async for page in self.pages():
+            for name, records in page.tables():
+                state.table(name).update(records)
+                for key in [key for key, record in records.items() if record is None]:
+                    del state.table(name)[key]
         return state
 
     async def read(self, wait: float = 0.0) -> list[Changes]:
@@ -78,7 +83,7 @@ class LogReader:
         found: dict[bytes, StreamEntries] = dict(reply)
         entries = found.pop(keys.LOG.encode(), [])
         if wait and not reply:
-            await self._check_epoch()
+            await self.check_epoch()
         changes = []
         for entry_id, fields in entries:
             if fields.get(b"epoch") != self.epoch.encode():
@@ -106,14 +111,14 @@ class LogReader:
             for changes in await self.read():
                 into.merge(changes)
 
-    async def _scan(self, table: str, cursor: int) -> tuple[int, Iterator[tuple[str, object]]]:
+    async def _scan(self, table: str, cursor: int) -> tuple[int, dict[str, Any]]:
         page: Any
         cursor, page = await self._redis.hscan(keys.table(table), cursor, count=_RECORDS_PER_SCAN)
         records = _page_decoder(table).decode(b"[%b]" % b",".join(page.values()))
         if len(records) != len(page):
             raise msgspec.DecodeError(f"a value of {table} is not one record")
-        return cursor, zip(map(bytes.decode, page), records, strict=True)
+        return cursor, dict(zip(map(bytes.decode, page), records, strict=True))
 
-    async def _check_epoch(self) -> None:
+    async def check_epoch(self) -> None:
         if (await current_position(self._redis)).epoch != self.epoch:
             raise StartOverError("the epoch ended")
