@@ -35,4 +35,4 @@ labels:
 
 images:
   - name: bayplan
-    newTag: 0.1.0
+    newTag: 0.2.0
