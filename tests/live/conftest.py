@@ -1,12 +1,12 @@
 import socket
 
 import pytest
-import yaml
 from aiohttp import web
 
 from bayplan.model.errors import BayplanError
 from tests.support.api import path_of
 from tests.support.manifests import resource
+from tests.support.proxy import proxy
 from tests.support.waiting import eventually
 
 
@@ -51,23 +51,9 @@ def port():
 @pytest.fixture
 def watch_gate(api, scratch):
     gate = WatchGate(api.client)
-
-    async def start():
-        runner = web.ServerRunner(web.Server(gate.forward, handler_cancellation=True), shutdown_timeout=0.1)
-        await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
-        return runner
-
-    runner = api.run(start())
     gate.kubeconfig = scratch / "gate.kubeconfig"
-    config = {
-        "clusters": [{"name": "gate", "cluster": {"server": f"http://127.0.0.1:{runner.addresses[0][1]}"}}],
-        "contexts": [{"name": "gate", "context": {"cluster": "gate"}}],
-        "current-context": "gate",
-    }
-    gate.kubeconfig.write_text(yaml.safe_dump(config))
-    yield gate
-    api.run(runner.cleanup())
+    with proxy(api, gate.forward, gate.kubeconfig):
+        yield gate
 
 
 @pytest.fixture

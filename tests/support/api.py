@@ -45,8 +45,11 @@ class Api:
     def run(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
+    def start(self, coroutine):
+        asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+
     def start_kubelet(self):
-        asyncio.run_coroutine_threadsafe(run_kubelet(self.client), self._loop)
+        self.start(run_kubelet(self.client))
 
     def call(self, method, path, body=None, **options):
         return self.run(self.client.call(method, path, body, **options)).json()

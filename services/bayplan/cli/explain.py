@@ -3,6 +3,7 @@
 import textwrap
 
 from bayplan.cli.output import Table, format_time, print_json, print_text
+from bayplan.cli.overflow import show_job
 from bayplan.cli.snapshot import take_snapshot
 from bayplan.cli.source import Source
 from bayplan.insight.answers import Explanation
@@ -15,6 +16,8 @@ _SECONDS = 0.7  # For looking ahead, and for remedies.
 
 def show_explanation(source: Source, subject: str, namespace: str, as_json: bool) -> None:
     kind, name = parse_subject(subject, namespace)
+    if not (kind or source.file) and show_job(source.url, name, as_json):
+        return
     cluster, dump = take_snapshot(source, keys := history_keys(name))
     history = [dump.history[key] for key in keys if key in dump.history]
     answer = explain_named(cluster, kind, name, history, dump.time, patience(_SECONDS))

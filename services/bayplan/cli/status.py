@@ -6,8 +6,17 @@ import time
 from msgspec import Struct
 
 from bayplan.cli.output import Table, format_age, format_amount, print_json, print_text
+from bayplan.cli.overflow import print_clusters
 from bayplan.cli.source import Source
-from bayplan.model.reports import AuditReport, Capacity, Installation, Overview, ShadowReport, problems_of
+from bayplan.model.reports import (
+    AuditReport,
+    Capacity,
+    Installation,
+    OverflowCluster,
+    Overview,
+    ShadowReport,
+    problems_of,
+)
 
 _SHOWN_DISAGREEMENTS = 10
 
@@ -36,6 +45,7 @@ class Status(Struct):
     evictions: int
     audit: AuditReport | None
     shadow: ShadowReport | None
+    overflow: list[OverflowCluster]
 
 
 def show_status(source: Source, as_json: bool) -> bool:
@@ -95,6 +105,7 @@ def _status(installation: Installation | None, overview: Overview, now: float) -
         evictions=overview.evictions,
         audit=processes.audit,
         shadow=processes.shadow,
+        overflow=processes.overflow,
     )
 
 
@@ -106,6 +117,8 @@ def print_status(status: Status) -> None:
     for name, amounts in status.capacity.items():
         capacity.add_row(name, format_amount(name, amounts.total), format_amount(name, amounts.unallocated))
     print_text(_facts(status), *(("", workers) if status.workers else ()), "", capacity)
+    if status.overflow:
+        print_clusters(status.overflow, status.time)
     if status.shadow and status.shadow.latest:
         table = Table("POD", "BAYPLAN", "NODE", "REASON")
         for each in status.shadow.latest[-_SHOWN_DISAGREEMENTS:]:

@@ -27,6 +27,15 @@ class Permission(NamedTuple):
         return f"{self.verb} {what}" + (f" {self.namespace}/{self.name}" if self.name else "")
 
 
+_OVERFLOW = (
+    *(Permission(verb, "batch", "jobs") for verb in ("list", "watch", "get", "create", "patch", "delete")),
+    Permission("patch", "batch", "jobs", "status"),
+    Permission("get", "", "namespaces", name="kube-system"),
+    Permission("get", "resource.k8s.io", "resourceclaimtemplates"),
+    Permission("create", "events.k8s.io", "events"),
+)
+
+
 def permissions(service: str, config: Config) -> list[Permission]:
     lease = ("coordination.k8s.io", "leases", "", config.lease_namespace, config.lease_name)
     return {
@@ -63,6 +72,7 @@ def permissions(service: str, config: Config) -> list[Permission]:
                 for verb in ("get", "create", "delete")
             ),
             Permission("patch", MOVEMENTS.group, MOVEMENTS.resource, "status"),
+            *(_OVERFLOW if config.peers else ()),
         ],
     }[service]
 

@@ -129,12 +129,15 @@ class KubeClient:
         await self._session.close()
         await self._close_abandoned_sockets()
 
-    async def send(self, method: str, path: str, body: object = None, content_type: str = JSON) -> Reply:
+    async def send(
+        self, method: str, path: str, body: object = None, content_type: str = JSON, accept: str = ""
+    ) -> Reply:
         """Send one request. `path` includes its query and is already percent-encoded."""
         self._refresh_if_stale()
         payload = b"" if body is None else msgspec.json.encode(body)
+        headers = header_lines(self._headers | {"Accept": accept}) if accept else self._header_lines
         try:
-            response = await self._connections.send(method, path, self._header_lines, content_type, payload)
+            response = await self._connections.send(method, path, headers, content_type, payload)
         except OSError as error:
             raise self._unreachable(error) from error
         return self._reply(*response)

@@ -15,9 +15,11 @@ from bayplan.model.selectors import NOTHING, NodeTerm, Requirement, Selector, eq
 class Collection(NamedTuple):
     path: str
     field_selector: str = ""
+    label_selector: str = ""
 
     def url(self, **query: object) -> str:
-        return f"{self.path}?{urlencode({'fieldSelector': self.field_selector, **query})}"
+        selectors = {"fieldSelector": self.field_selector, "labelSelector": self.label_selector}
+        return f"{self.path}?{urlencode(selectors | query)}"
 
 
 class Part(Struct, rename="camel", omit_defaults=True, gc=False):

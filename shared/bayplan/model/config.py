@@ -4,17 +4,30 @@ from collections import Counter
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 from pydantic.alias_generators import to_camel
 
 from bayplan.model.decisions import Policy
 from bayplan.model.errors import BayplanError
+from bayplan.model.reports import HOME
 from bayplan.model.selectors import equal_to
 
 MAX_CONFIG_BYTES = 256 * 1024
+MAX_PEERS = 16
 _YEAR = 365 * 86_400
 
 ObjectName = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
+
+
+class Peer(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel)
+
+    name: Annotated[ObjectName, Field(max_length=63)]
+    kubeconfig: str = Field(min_length=1)
+    context: str | None = None
+    redis_url: SecretStr = Field(min_length=1)
+    redis_password_file: str | None = None
+    namespaces: list[ObjectName | Literal["*"]] = []
 
 
 class Config(BaseModel):
@@ -36,6 +49,15 @@ class Config(BaseModel):
     lease_name: ObjectName = "bayplan-binder"
     lease_seconds: int = Field(8, ge=2, le=600)
     audit_seconds: int = Field(300, ge=1, le=86_400)
+    peers: list[Peer] = Field([], max_length=MAX_PEERS)
+    overflow_start_seconds: int = Field(300, ge=1, le=_YEAR)
+
+    @field_validator("peers")
+    @classmethod
+    def _have_their_own_names(cls, peers: list[Peer]) -> list[Peer]:
+        if len({HOME, *(peer.name for peer in peers)}) <= len(peers):
+            raise ValueError(f"each needs a name of its own, and {HOME} is this cluster's")
+        return peers
 
     def policy(self) -> Policy:
         return Policy(

@@ -8,6 +8,7 @@ from bayplan.model.base import Record
 from bayplan.model.decisions import Policy
 
 NOT_TRIED = "NotTriedYet"
+HOME = "home"  # This cluster, among its peers.
 
 
 class AuditReport(Struct):
@@ -72,6 +73,25 @@ class ShadowReport(Struct):
     latest: list[Disagreement] = []
 
 
+class OverflowCluster(Struct):
+    name: str
+    time: int
+    id: str
+    problem: str  # Why it takes no Job now.
+    jobs: int  # Unfinished ones that are assigned to it.
+    assigned: int = 0  # To any cluster. Only home counts these, and those that wait.
+    waiting: int = 0
+
+
+class OverflowJob(Struct):
+    subject: str
+    state: str
+    summary: str
+    cluster: str
+    cluster_id: str
+    problems: dict[str, str]  # By cluster.
+
+
 class Installation(Struct):
     """The processes at one Redis."""
 
@@ -82,6 +102,7 @@ class Installation(Struct):
     lags: dict[str, int] = {}  # How many log entries each worker was behind at its last heartbeat.
     audit: AuditReport | None = None
     shadow: ShadowReport | None = None
+    overflow: list[OverflowCluster] = []
 
 
 def problems_of(installation: Installation, overview: Overview) -> list[str]:

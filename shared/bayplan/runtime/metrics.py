@@ -22,6 +22,7 @@ DRIFT = Counter("bayplan_drifted_records", "Records in which the audit found Red
 DISAGREEMENTS = Counter(
     "bayplan_shadow_disagreements", "Verdicts of another scheduler that Bayplan would not give.", ["kind"]
 )
+OVERFLOW_EVENTS = Counter("bayplan_overflow_events", "Events that overflow put on Jobs.", ["reason"])
 WAIT_SECONDS = Histogram(
     "bayplan_pod_wait_seconds",
     "Time from a pod's creation, which is rounded down to a second, until it shows bound.",
@@ -40,6 +41,7 @@ WAITING = _gauge("bayplan_waiting_pods", "Pods that have no node, by the reason 
 OLDEST_WAIT = _gauge("bayplan_oldest_waiting_pod_seconds", "Age of the oldest waiting pod that is not gated.")
 ASSUMED = _gauge("bayplan_assumed_pods", "Pods that are being bound.")
 HOLDS = _gauge("bayplan_holds", "Pods for which room is set aside.", ["purpose"])
+OVERFLOW_WAITING = _gauge("bayplan_overflow_waiting_jobs", "Jobs that no cluster has taken.")
 
 PURPOSES: tuple[str, ...] = get_args(Purpose)
 REASONS = (

@@ -20,12 +20,12 @@ def address(url: str) -> str:
 
 
 @asynccontextmanager
-async def connect(url: str) -> AsyncIterator[Redis]:
+async def connect(url: str, password: str | None = None) -> AsyncIterator[Redis]:
     try:
         parts = urlsplit(url)
         if "@" in parts.path + parts.query + parts.fragment and parts.scheme != "unix":
             raise ValueError
-        client = Redis.from_url(url, **OPTIONS)
+        client = Redis.from_url(url, password=password, **OPTIONS)
     except ValueError:
         # The library's message could quote part of the password.
         form = "redis://[:PASSWORD@]HOST:PORT, with special characters in the password percent-encoded"

@@ -12,6 +12,8 @@ OVERVIEW = "bayplan:overview"
 HISTORY = "bayplan:history"
 OLDER_HISTORY = "bayplan:history:older"
 SHADOW = "bayplan:shadow"
+OVERFLOW = "bayplan:overflow"
+OVERFLOW_JOBS = "bayplan:overflow:jobs"
 
 
 def table(name: str) -> str:

@@ -9,6 +9,7 @@ from redis.asyncio import Redis
 from bayplan.model.reports import AuditReport, Installation, ShadowReport
 from bayplan.store import keys
 from bayplan.store.epochs import current_position
+from bayplan.store.overflow import read_clusters
 from bayplan.store.workers import read_heartbeats
 
 T = TypeVar("T")
@@ -40,4 +41,5 @@ async def read_installation(redis: Redis) -> Installation:
         {worker: max(position - beat.position, 0) for worker, beat in heartbeats.items()},
         await read_report(redis, keys.AUDIT, AuditReport),
         await read_report(redis, keys.SHADOW, ShadowReport),
+        await read_clusters(redis),
     )

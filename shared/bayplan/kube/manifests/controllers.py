@@ -23,7 +23,7 @@ _INDEX = "batch.kubernetes.io/job-completion-index"
 _REVISION = "controller-revision-hash"
 _STRAINS = ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
 _SUSPENDED = "is suspended, and is planned as if it were resumed"
-_BESIDE = "+new"  # Keeps a gang and its claims apart from those of a namesake in the cluster.
+BESIDE = "+new"  # Keeps a gang and its claims apart from those of a namesake in the cluster.
 
 
 class _Ordinals(Part):
@@ -48,7 +48,7 @@ def _pod(draft: Draft) -> Iterator[Replica]:
     draft.take_template("")
     is_taken = (draft.namespace, draft.name) in draft.around.pod_names
     draft.existing = int(is_taken)
-    yield Replica(draft.name + (_BESIDE if is_taken else ""))
+    yield Replica(draft.name + (BESIDE if is_taken else ""))
 
 
 def _deployment(draft: Draft) -> Iterator[Replica]:
@@ -111,7 +111,7 @@ def _run(draft: Draft, path: str, name: str) -> Iterator[Replica]:
     for prefix in () if spec.manual_selector else ("", "batch.kubernetes.io/"):
         draft.labels.setdefault(f"{prefix}job-name", name)
         draft.labels.setdefault(f"{prefix}controller-uid", _digest(draft))
-    name += _BESIDE if draft.existing else ""
+    name += BESIDE if draft.existing else ""
     draft.own("Job", name)
     for index, pod in enumerate(_numbered(name, pods)):
         yield Replica(pod, {_INDEX: str(index)} if spec.completion_mode == "Indexed" else {})
