@@ -15,11 +15,11 @@ from typing import Any
 from redis import Redis
 from redis.exceptions import RedisError
 from rq import Queue, SimpleWorker
-from rq.exceptions import DeserializationError
+from rq.exceptions import DeserializationError, InvalidJobOperation, NoSuchJobError
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
-from bayplan.jobs.table import Lane, lanes
+from bayplan.jobs.table import Chore, Lane, lanes
 from bayplan.model.errors import BayplanError
 from bayplan.runtime.service import OUTAGES, Service
 from bayplan.store import keys
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _TURN_SECONDS = 5
 _KEEP_FAILURE_SECONDS = 600
+_FORGOTTEN = (InvalidJobOperation, NoSuchJobError)  # Redis was emptied while the job ran.
 
 
 def run_lane(service: Service, name: str, started: float) -> None:
@@ -113,16 +114,22 @@ class _Worker(SimpleWorker):
     def _enqueue_due(self, queue: Queue) -> None:
         if queue.count:
             return
-        for job, chore in _chores(self._service, self._lane).items():
-            is_early = chore.rests_first and time.monotonic() < self._started + chore.rest_seconds
-            if not is_early and not self.connection.exists(keys.recent_job(self._lane, job)):
-                queue.enqueue(
-                    job, job_timeout=chore.timeout_seconds, result_ttl=0, failure_ttl=_KEEP_FAILURE_SECONDS
-                )
+        chores = _chores(self._service, self._lane)
+        rests = {job: self._rest_left(job, chore) for job, chore in chores.items()}
+        if (soonest := min(rests.values(), default=1)) >= 1:
+            return
+        time.sleep(soonest)  # RQ waits for a job in whole seconds only.
+        for job in (job for job, rest in rests.items() if rest == soonest):
+            timeout = chores[job].timeout_seconds
+            queue.enqueue(job, job_timeout=timeout, result_ttl=0, failure_ttl=_KEEP_FAILURE_SECONDS)
+
+    def _rest_left(self, job: str, chore: Chore) -> float:
+        first = self._started + chore.rest_seconds - time.monotonic() if chore.rests_first else 0
+        return max(first, self.connection.pttl(keys.recent_job(self._lane, job)) / 1000, 0)
 
     def execute_job(self, job: Job, queue: Queue) -> None:
         """The rest begins afterwards, so a job whose worker was killed is due again at once."""
-        with suppress(RedisError, DeserializationError):  # Both are reported elsewhere.
+        with suppress(RedisError, DeserializationError, *_FORGOTTEN):  # They are reported elsewhere.
             super().execute_job(job, queue)
             if chore := _chores(self._service, self._lane).get(name := job.func_name or ""):
                 rest = max(int(chore.rest_seconds * 1000), 1)
@@ -130,7 +137,7 @@ class _Worker(SimpleWorker):
 
     def handle_exception(self, job: Job, *exc_info: Any) -> None:
         """An outage needs one line, not RQ's traceback."""
-        trace = None if isinstance(exc_info[1], OUTAGES) else exc_info[1]
+        trace = None if isinstance(exc_info[1], OUTAGES + _FORGOTTEN) else exc_info[1]
         log.error("a job failed", extra={"cause": str(exc_info[1])}, exc_info=trace)
 
     def _install_signal_handlers(self) -> None:
