@@ -2,8 +2,10 @@
 
 import http.client
 import re
+import shutil
 from contextlib import closing
 from itertools import product
+from pathlib import Path
 
 import pytest
 import redis
@@ -75,6 +77,16 @@ def test_the_roles_grant_exactly_what_the_services_ask_for(api, namespace):
     given = {(name, each) for name in namespace.deployments for each in granted(api, name)}
     assert not needed - given, "the roles lack these"
     assert not given - needed, "the roles grant these without need"
+
+
+def test_the_overflow_component_adds_what_peers_need(plane, api, machine, namespace, scratch):
+    shutil.copytree(Path(__file__).parents[2] / "k8s", scratch / "overlay" / "k8s")
+    (scratch / "overlay" / "kustomization.yaml").write_text(
+        "resources: [k8s]\ncomponents: [k8s/components/overflow]"
+    )
+    machine.kubectl(plane.kubeconfig, "apply", "--warnings-as-errors", "-k", str(scratch / "overlay"))
+    config = Config(peers=[{"name": "peer", "kubeconfig": "file", "redisUrl": "url"}])
+    assert granted(api, "jobs") == set(permissions("jobs", config))
 
 
 def test_the_pods_are_admitted_as_restricted_and_covered_by_their_policies(api, namespace):

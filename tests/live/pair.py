@@ -93,6 +93,7 @@ def start_side(cleanup, directory, account, *role_files):
     plane = cleanup.enter_context(ControlPlane(directory / "plane", CONTROLLERS))
     redis = cleanup.enter_context(RedisServer(directory / "redis"))
     bayplan = cleanup.enter_context(closing(Installation(directory / "bayplan", plane.kubeconfig, redis.url)))
+    bayplan.configure(leaseSeconds=60)  # It outlasts a restart of the API server.
     api = cleanup.enter_context(closing(Api(plane.kubeconfig)))
     api.create(resource("v1", "Namespace", "bayplan"))
     for file in role_files:

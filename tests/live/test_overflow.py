@@ -60,7 +60,7 @@ class Trip:
     def until_ran_once(self, name, **pods):
         self.until_shown(name, "Complete")
         assert self.status(name)["succeeded"] == sum(pods.values())
-        assert self.pair.runs(self.name, name) == pods
+        self.until(lambda: self.pair.runs(self.name, name) == pods)
 
     def jobs(self, stage):
         return stage.api.get(self.path("")[:-1])["items"]
@@ -82,6 +82,7 @@ def stays_with_room_at_home(pair, stage):
     trip.until_ran_once("gang", home=3)
     assert trip.status("gang")["completedIndexes"] == "0-2"
     assert not trip.jobs(trip.peer)
+    assert "on home" in stage.events("HandedOver")[0]["note"]
     trip.delete("gang")
     trip.until_nothing_is_left()
 
@@ -98,7 +99,6 @@ def leaves_a_full_home(pair, stage):
     ]
     subprocess.run([*kubectl, "-n", stage.name, "wait", "--for=condition=complete", "job/roam"], check=True)
     trip.until_ran_once("roam", peer=4)
-    assert "on peer" in stage.events("HandedOver")[0]["note"]
     stage.delete("filler")
     trip.delete("roam")
     trip.until_nothing_is_left()
@@ -138,13 +138,8 @@ def says_why_it_waits(pair, stage):
 
 
 def needs_its_namespace(pair, stage):
-    stage.create(job("lone", 1, 0, managedBy="bayplan.dev/overflow"))
-    stage.until(
-        lambda: any(
-            "peer: Namespace needs-its-namespace is missing" in each["note"]
-            for each in stage.events("Waiting")
-        )
-    )
+    stage.create(manifest := job("lone", 1, 0, managedBy="bayplan.dev/overflow"))
+    stage.until(lambda: f"peer: Namespace {stage.name} is missing" in str(stage.get(manifest)["status"]))
 
 
 def passes_on_suspension(pair, stage):
@@ -160,21 +155,6 @@ def passes_on_suspension(pair, stage):
     trip.edit("long", suspend=False)
     trip.peer.finish(*trip.until(lambda: trip.peer.in_phase("Running")))
     trip.until_shown("long", "Complete")
-
-
-def is_withdrawn_unless_it_starts(pair, stage):
-    trip = Trip(pair, stage)
-    quota = trip.peer.own(resource("v1", "ResourceQuota", "none", spec={"hard": {"pods": "0"}}))
-    trip.peer.create(quota)
-    pair.peer.api.patch(
-        f"{path_of(quota)}/status", {"status": {"hard": {"pods": "0"}, "used": {"pods": "0"}}}
-    )
-    trip.submit("stuck")
-    trip.until_shown("stuck", "Placed", "on peer")
-    stage.add_nodes(1)
-    trip.until_ran_once("stuck", home=1)
-    assert "did not start" in stage.events("Withdrawing")[0]["note"]
-    assert not trip.jobs(trip.peer)
 
 
 def outlives_a_deleted_copy(pair, stage):
@@ -207,18 +187,14 @@ def survives_kills(pair, stage):
     }
     deleting = {"remove": peer("DELETE", "jobs/remove-"), "release": home("jobs/release ", '"finalizers":[]')}
 
-    def kill_at(holds):
-        trip.until(lambda: all(hold.reached.is_set() for hold in holds.values()))
-        pair.kill_lane("overflow-peer")
-
     for name in running | deleting:
         trip.submit(name)
-    for name in deleting:
-        trip.until_ran_once(name, peer=1)
+    trip.until(lambda: all(pair.runs(stage.name, name) for name in deleting))
     trip.delete(*deleting)
     trip.until(lambda: all(hold.reached.is_set() for hold in (running | deleting).values()))
     trip.submit("choose")  # Last, since a round waits for this write.
-    kill_at(choice)
+    trip.until(choice["choose"].reached.is_set)
+    pair.kill_lane("overflow-peer")
     for name in choice | running:
         trip.until_ran_once(name, peer=1)
     trip.delete(*choice, *running)
@@ -230,10 +206,8 @@ def survives_kills(pair, stage):
     assert all(pair.runs(stage.name, name) == {"peer": 1} for name in choice | running | deleting)
 
 
-def survives_outages(pair, stage):
-    trip = Trip(pair, stage)
-    trip.submit("running", seconds=600)
-    trip.submit("deleted", seconds=600)
+def survives_outages(pair, trip):
+    """The peer has another name by now, which changes nothing for its Jobs."""
     trip.until(lambda: trip.status("running").get("ready") and trip.status("deleted").get("ready"))
     creation = pair.peer_gate.hold("POST", '"in-doubt-')
     trip.submit("in-doubt")
@@ -242,7 +216,6 @@ def survives_outages(pair, stage):
     creation.released.set()
     for side in (pair.home, pair.peer):
         side.bayplan.redis.flushall()
-    pair.configure("renamed", ["*"])
     trip.delete("deleted")
     trip.submit("fresh")
     trip.until_refused("fresh", "renamed: Its API server cannot be reached.")
@@ -256,21 +229,44 @@ def survives_outages(pair, stage):
     trip.until_nothing_is_left()
 
 
+def bar_by_a_quota(trip):
+    """The what-if does not know of it, so the copy is made and never starts."""
+    nothing = {"pods": "0"}
+    quota = trip.peer.own(resource("v1", "ResourceQuota", "none", spec={"hard": nothing}))
+    trip.peer.create(quota)
+    trip.peer.api.patch(f"{path_of(quota)}/status", {"status": {"hard": nothing, "used": nothing}})
+    trip.submit("stuck")
+
+
 def test_overflow(scratch):
     with pair_of_clusters(scratch) as pair:
         home = pair.home
         loop = {"name": "loop", "kubeconfig": str(home.kubeconfig), "redisUrl": f"unix://{scratch}/{HIDDEN}"}
-        pair.configure("peer", ["*"], [loop], overflowStartSeconds=5)
+        pair.configure("peer", ["*"], [loop])
         pair.start_jobs()
+        outages, late = (Trip(pair, Stage(home.api, home.bayplan, name)) for name in ("outages", "late"))
+        for name in ("running", "deleted"):
+            outages.submit(name, seconds=600)
+        bar_by_a_quota(late)
         scenarios = (
             *(stays_with_room_at_home, leaves_a_full_home, says_why_it_waits, needs_its_namespace),
-            *(passes_on_suspension, is_withdrawn_unless_it_starts, outlives_a_deleted_copy, survives_kills),
+            *(passes_on_suspension, outlives_a_deleted_copy, survives_kills),
         )
         play(home.api, home.bayplan, *(partial(scenario, pair) for scenario in scenarios))
         assert "leads to this cluster" in home.bayplan.command("status").stdout
         reports = [
-            home.bayplan.redis.hgetall(key)
-            for key in ("bayplan:overflow", "bayplan:overflow:jobs", "bayplan:control")
+            home.bayplan.redis.hgetall(f"bayplan:{key}") for key in ("overflow", "overflow:jobs", "control")
         ]
         assert HIDDEN not in f"{reports}{pair.jobs.log}"
-        survives_outages(pair, Stage(home.api, home.bayplan, "outages"))
+
+        late.until_shown("stuck", "Placed", "on peer")
+        late.home.add_nodes(1)
+        halt = pair.peer_gate.hold("PATCH", "jobs/stuck-", '"suspend":true')
+        pair.configure("peer", ["*"], overflowStartSeconds=1)
+        late.until(halt.reached.is_set)
+        late.until_refused("stuck", "did not start within 1 s")
+        pair.configure("renamed", ["*"])
+        late.until(lambda: home.bayplan.redis.hexists("bayplan:overflow", "renamed"))
+        survives_outages(pair, outages)
+        late.until_ran_once("stuck", home=1)
+        assert not late.jobs(late.peer)

@@ -40,6 +40,10 @@ BAD = {
     "expected one YAML document": b"preemption: false\n---\nscoring: mostAllocated",
     "nested too deeply": b"[" * 5000,
     "larger than 256 KiB": b"#" * 300_000,
+    "peers.0.redisUrl: Field required": b"peers: [{name: a, kubeconfig: k}]",
+    "peers.0.namespace: Extra inputs": b"peers: [{name: a, kubeconfig: k, redisUrl: r, namespace: n}]",
+    "home is this cluster's": b"peers: [{name: home, kubeconfig: k, redisUrl: r}]",
+    "a name of its own": b"peers: [&a {name: a, kubeconfig: k, redisUrl: r}, *a]",
     "invalid start byte": b"scoring: \xff",
 }
 
@@ -49,6 +53,12 @@ def test_bad_files_name_their_fault(message, content):
     with pytest.raises(BayplanError) as error:
         parse_config(content)
     assert message in str(error.value)
+
+
+def test_a_peer_admits_nobody_and_shows_no_password():
+    config = parse_config(b"peers: [{name: a, kubeconfig: k, redisUrl: 'redis://:hush@a'}]")
+    assert config.peers[0].namespaces == []
+    assert "hush" not in f"{config!r}{config.model_dump_json()}{config.policy()}"
 
 
 def test_a_save_in_progress_is_never_applied(tmp_path, monkeypatch):

@@ -40,19 +40,25 @@ def _read_original(raw: Raw) -> Job | None:
 
 
 class Mirror:
-    def __init__(self, client: KubeClient, collection: Collection, read: Callable[[Raw], Job | None]) -> None:
+    def __init__(
+        self,
+        client: KubeClient,
+        collection: Collection,
+        read: Callable[[Raw], Job | None],
+        news: asyncio.Event,
+    ) -> None:
         self.jobs: dict[str, Job] = {}  # By `namespace/name`.
         self._client, self._collection, self._read = client, collection, read
-        self._version = ""
+        self._news, self._version = news, ""
         self._watch: asyncio.Task[None] | None = None
 
     @classmethod
-    def of_originals(cls, client: KubeClient) -> "Mirror":
-        return cls(client, Collection(_JOBS), _read_original)
+    def of_originals(cls, client: KubeClient, news: asyncio.Event) -> "Mirror":
+        return cls(client, Collection(_JOBS), _read_original, news)
 
     @classmethod
-    def of_copies(cls, client: KubeClient, home_id: str) -> "Mirror":
-        return cls(client, Collection(_JOBS, label_selector=f"{HOME_LABEL}={home_id}"), _read)
+    def of_copies(cls, client: KubeClient, home_id: str, news: asyncio.Event) -> "Mirror":
+        return cls(client, Collection(_JOBS, label_selector=f"{HOME_LABEL}={home_id}"), _read, news)
 
     async def keep_up(self) -> None:
         """List if need be, and watch again if the last watch has ended."""
@@ -89,10 +95,11 @@ class Mirror:
             async with aclosing(watch_events(self._client, self._collection, self._version)) as batches:
                 async for events, reached in batches:
                     for event in events:
-                        if (job := self._read(event.object)) and event.type == "DELETED":
-                            self.jobs.pop(job.key, None)
-                        elif job:
+                        if job := self._read(event.object):
+                            self._news.set()
                             self._put(job)
+                            if event.type == "DELETED":
+                                del self.jobs[job.key]
                     self._version = reached
         except ApiError as error:
             self._version = ""

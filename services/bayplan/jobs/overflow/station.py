@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
 from bayplan.jobs.overflow.courier import Courier, promptly
 from bayplan.jobs.overflow.follower import Follower, UnusableError
@@ -26,6 +26,7 @@ from bayplan.runtime.service import Service
 
 log = logging.getLogger(__name__)
 
+_QUIET_SECONDS = 1  # Between rounds, while no Job changes.
 _RETRY_SECONDS = 1
 _HOME_GRACE_SECONDS = 60  # A restart at home must not send every new Job away.
 
@@ -42,7 +43,7 @@ class Station:
             else Follower(service.options.redis_url, None)
         )
         self._placer, self._reporter = Placer(self._follower), Reporter(service.options.redis_url, self._name)
-        self._errands, self._cleanup = Background(), AsyncExitStack()
+        self._errands, self._cleanup, self._news = Background(), AsyncExitStack(), asyncio.Event()
         self._there: KubeClient | None = None
         self._id, self._usable_at = "", time.monotonic()
 
@@ -51,7 +52,7 @@ class Station:
             options = self._service.options
             self._home = await cleanup.enter_async_context(KubeClient(options.kubeconfig, options.context))
             self._home_id = await _cluster_id(self._home)
-            self._originals = Mirror.of_originals(self._home)
+            self._originals = Mirror.of_originals(self._home, self._news)
             cleanup.callback(self._originals.close)
             # Of its own, so that a slow peer cannot use up the slots for telling the Jobs so.
             self._scribe = Courier(self._home, self._home, self._originals, self._service.identity)
@@ -63,6 +64,9 @@ class Station:
 
     async def run_round(self) -> None:
         await self._originals.keep_up()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._news.wait(), _QUIET_SECONDS)
+        self._news.clear()
         jobs = list(self._readable())
         offered, problem = [job for job in jobs if is_offered(job, self._name)], ""
         try:
@@ -95,7 +99,7 @@ class Station:
             if self.peer:
                 client = KubeClient(self.peer.kubeconfig, self.peer.context)
                 there = await self._cleanup.enter_async_context(client)
-            self._there, self._copies = there, Mirror.of_copies(there, self._home_id)
+            self._there, self._copies = there, Mirror.of_copies(there, self._home_id, self._news)
             self._cleanup.callback(lambda: self._copies.close())
             self._courier = Courier(self._home, there, self._originals, self._service.identity)
             self._lookups = Lookups(there, is_home=not self.peer)
@@ -104,7 +108,7 @@ class Station:
             raise UnusableError("Its kubeconfig leads to this cluster.")
         if found != self._id:
             self._copies.close()
-            self._id, self._copies = found, Mirror.of_copies(there, self._home_id)
+            self._id, self._copies = found, Mirror.of_copies(there, self._home_id, self._news)
         await self._copies.keep_up()
         return self._site()
 
