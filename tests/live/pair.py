@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import secrets
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -127,6 +128,7 @@ class Pair:
         self.home, self.peer, self._bound = home, peer, {}
         self.home_gate, self._home_kubeconfig = _open_gate(cleanup, home)
         self.peer_gate, self._peer_kubeconfig = _open_gate(cleanup, peer)
+        self._peer_redis = _read_only_access(peer.bayplan)
         for name, side in (("home", home), ("peer", peer)):
             side.api.start_kubelet()
             side.api.start(self._note_bound_pods(name, side.api.client))
@@ -135,7 +137,7 @@ class Pair:
         self.jobs = self.home.bayplan.start("jobs", BAYPLAN_KUBECONFIG=str(self._home_kubeconfig))
 
     def configure(self, name, namespaces, others=(), **settings):
-        peer = {"kubeconfig": str(self._peer_kubeconfig), "redisUrl": self.peer.bayplan.redis_url}
+        peer = {"kubeconfig": str(self._peer_kubeconfig), **self._peer_redis}
         self.home.bayplan.configure(
             peers=[{"name": name, "namespaces": namespaces, **peer}, *others], **settings
         )
@@ -166,6 +168,15 @@ class Pair:
                     for event in events:
                         note(event.object)
             await asyncio.sleep(0.1)
+
+
+def _read_only_access(bayplan):
+    """The user that docs/overflow.md recommends."""
+    password, file = secrets.token_hex(16), bayplan.directory / "password"
+    rules = f"on >{password} ~bayplan:* +@read +ping +info +evalsha +script|load"
+    bayplan.redis.execute_command("ACL", "SETUSER", "guest", *rules.split())
+    file.write_text(password)
+    return {"redisUrl": f"unix://guest@{bayplan.redis_url.partition('@')[2]}", "redisPasswordFile": str(file)}
 
 
 def _open_gate(cleanup, side):

@@ -1,6 +1,7 @@
 """Overflow between two clusters with real Job controllers."""
 
 import json
+import re
 import subprocess
 from base64 import b64encode
 from functools import partial
@@ -72,6 +73,13 @@ class Trip:
         for name in names:
             self.home.api.call("DELETE", self.path(name), {"propagationPolicy": "Background"})
 
+    def forbid(self, counted):
+        """By a ResourceQuota on the peer, of which the what-if knows nothing."""
+        nothing = {counted: "0"}
+        quota = self.peer.own(resource("v1", "ResourceQuota", "none", spec={"hard": nothing}))
+        self.peer.create(quota)
+        self.peer.api.patch(f"{path_of(quota)}/status", {"status": {"hard": nothing, "used": nothing}})
+
     def until_nothing_is_left(self):
         self.until(lambda: not any(self.jobs(stage) or stage.pods() for stage in (self.home, self.peer)))
 
@@ -109,7 +117,9 @@ def says_why_it_waits(pair, stage):
     data = {"data": {"key": b64encode(HIDDEN.encode()).decode()}}
     secret = resource("v1", "Secret", "token", **data)
     secret["metadata"]["annotations"] = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(data)}
-    trip.peer.create(secret)
+    request = {"name": "one", "exactly": {"deviceClassName": "rare"}}
+    claim = {"spec": {"devices": {"requests": [request]}}}
+    trip.peer.create(secret, resource("resource.k8s.io/v1", "ResourceClaimTemplate", "gpu", spec=claim))
     volumes = [{"name": "a", "secret": {"secretName": "token"}}, {"name": "b", "configMap": {"name": "late"}}]
     needs = {
         "ConfigMap says-why-it-waits/late is missing": {"volumes": volumes},
@@ -118,6 +128,7 @@ def says_why_it_waits(pair, stage):
         'claim "data" not found': {
             "volumes": [{"name": "a", "persistentVolumeClaim": {"claimName": "data"}}]
         },
+        "rare": {"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]},
         "It cannot be planned": {"priorityClassName": "absent"},
     }
     for index, spec in enumerate(needs.values()):
@@ -140,6 +151,16 @@ def says_why_it_waits(pair, stage):
 def needs_its_namespace(pair, stage):
     stage.create(manifest := job("lone", 1, 0, managedBy="bayplan.dev/overflow"))
     stage.until(lambda: f"peer: Namespace {stage.name} is missing" in str(stage.get(manifest)["status"]))
+
+
+def takes_a_refusal(pair, stage):
+    trip = Trip(pair, stage)
+    trip.forbid("count/jobs.batch")
+    trip.submit("unwanted")
+    trip.until_refused("unwanted", "peer: It refused the copy with status 403")
+    assert "exceeded quota" in stage.events("CopyRefused")[0]["note"]
+    trip.delete("unwanted")
+    trip.until_nothing_is_left()
 
 
 def passes_on_suspension(pair, stage):
@@ -229,15 +250,6 @@ def survives_outages(pair, trip):
     trip.until_nothing_is_left()
 
 
-def bar_by_a_quota(trip):
-    """The what-if does not know of it, so the copy is made and never starts."""
-    nothing = {"pods": "0"}
-    quota = trip.peer.own(resource("v1", "ResourceQuota", "none", spec={"hard": nothing}))
-    trip.peer.create(quota)
-    trip.peer.api.patch(f"{path_of(quota)}/status", {"status": {"hard": nothing, "used": nothing}})
-    trip.submit("stuck")
-
-
 def test_overflow(scratch):
     with pair_of_clusters(scratch) as pair:
         home = pair.home
@@ -247,13 +259,15 @@ def test_overflow(scratch):
         outages, late = (Trip(pair, Stage(home.api, home.bayplan, name)) for name in ("outages", "late"))
         for name in ("running", "deleted"):
             outages.submit(name, seconds=600)
-        bar_by_a_quota(late)
+        late.forbid("pods")
+        late.submit("stuck")
         scenarios = (
             *(stays_with_room_at_home, leaves_a_full_home, says_why_it_waits, needs_its_namespace),
-            *(passes_on_suspension, outlives_a_deleted_copy, survives_kills),
+            *(takes_a_refusal, passes_on_suspension, outlives_a_deleted_copy, survives_kills),
         )
         play(home.api, home.bayplan, *(partial(scenario, pair) for scenario in scenarios))
-        assert "leads to this cluster" in home.bayplan.command("status").stdout
+        status = home.bayplan.command("status").stdout
+        assert re.search(r"loop +0 +Its kubeconfig leads to this cluster.\s+peer +[1-9] +takes Jobs", status)
         reports = [
             home.bayplan.redis.hgetall(f"bayplan:{key}") for key in ("overflow", "overflow:jobs", "control")
         ]

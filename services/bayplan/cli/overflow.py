@@ -14,10 +14,13 @@ _UNKNOWN = "No peer that has answered is this cluster. Its Jobs stay assigned to
 
 def print_clusters(clusters: list[OverflowCluster], now: float) -> None:
     table = Table("OVERFLOW", "JOBS", "STATE")
+    assigned = {key: count for each in clusters for key, count in each.assigned.items()}
     for cluster in clusters:
-        table.add_row(cluster.name, f"{cluster.jobs:,}", _problem(cluster, now) or "takes Jobs")
-    if (elsewhere := sum(each.assigned - each.jobs for each in clusters)) > 0:
-        table.add_row("(other)", f"{elsewhere:,}", _UNKNOWN)
+        table.add_row(
+            cluster.name, f"{assigned.pop(cluster.id, 0):,}", _problem(cluster, now) or "takes Jobs"
+        )
+    if assigned:
+        table.add_row("(other)", f"{sum(assigned.values()):,}", _UNKNOWN)
     table.add_row("(waiting)", f"{sum(each.waiting for each in clusters):,}")
     print_text("", table)
 

@@ -78,8 +78,8 @@ class OverflowCluster(Struct):
     time: int
     id: str
     problem: str  # Why it takes no Job now.
-    jobs: int  # Unfinished ones that are assigned to it.
-    assigned: int = 0  # To any cluster. Only home counts these, and those that wait.
+    # Only home counts Jobs.
+    assigned: dict[str, int] = {}  # The unfinished ones, by the ID of their cluster.
     waiting: int = 0
 
 

@@ -1,6 +1,7 @@
 """What `bayplan status` and `bayplan explain` show of overflow."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 
 from bayplan.model.reports import HOME, OverflowCluster, OverflowJob
@@ -18,14 +19,12 @@ class Reporter:
 
     async def publish(self, jobs: Sequence[Job], cluster_id: str, problem: str, clusters: list[str]) -> None:
         """Each lane reports its cluster. Home's sees every ticket, and reports the Jobs too."""
-        here = [
-            job for job in jobs if cluster_id and job.ticket.cluster_id == cluster_id and not job.is_finished
-        ]
-        report = OverflowCluster(self._name, int(time.time()), cluster_id, problem, len(here))
+        report = OverflowCluster(self._name, int(time.time()), cluster_id, problem)
         async with connect(self._url) as redis:
             if self._name == HOME:
                 report.waiting = sum(job.ticket.phase == "waiting" and not job.is_suspended for job in jobs)
-                report.assigned = sum(job.ticket.phase != "waiting" and not job.is_finished for job in jobs)
+                placed = (job for job in jobs if job.ticket.cluster_id and not job.is_finished)
+                report.assigned = dict(Counter(job.ticket.cluster_id for job in placed))
                 metrics.OVERFLOW_WAITING.set(report.waiting)
                 views = {job.key: _view(job) for job in jobs}
                 await publish_jobs(redis, views, self._published)
@@ -34,10 +33,10 @@ class Reporter:
 
 
 def _view(job: Job) -> OverflowJob:
-    placed, ticket = job.conditions.get(PLACED, {}), job.ticket
+    latest, ticket = job.conditions.get("Failed") or job.conditions.get(PLACED, {}), job.ticket
     states = {"deleting": job.is_deleted, "complete": job.shows("Complete"), "failed": job.shows("Failed")}
     states["suspended"] = job.is_suspended
     state = next((name for name, holds in states.items() if holds), ticket.phase)
     refusals = ticket.refusals if state == "waiting" else {}
-    summary = "No cluster has taken it yet." if state == "waiting" else placed.get("message", "")
+    summary = "No cluster has taken it yet." if state == "waiting" else latest.get("message", "")
     return OverflowJob(f"job {job.key}", state, summary, ticket.cluster, ticket.cluster_id, refusals)

@@ -62,7 +62,7 @@ class Room:
         except OutOfTimeError:
             return f"Planning it took over {_PLAN_SECONDS} s."
         except BayplanError as error:
-            return f"It cannot be planned: {error}."
+            return f"It cannot be planned: {str(error).split(': ', 2)[-1]}."  # Without its place in a file.
 
     def _shortage(self, uids: list[str]) -> str:
         simulation = self._simulation
