@@ -86,6 +86,14 @@ def test_plan_says_no_with_1_and_cannot_tell_with_2(command):
     )
 
 
+def test_a_node_can_be_removed_without_a_manifest(command):
+    assert command("plan", "--remove-node=b", "--from=cluster.json") == (
+        0,
+        "No pod needs a new node.\n\nIt fits.\n",
+        "",
+    )
+
+
 def test_a_dump_gives_the_answers_of_its_source(command, scratch):
     assert command("dump", "copy.json", "--from=cluster.json") == (0, "", "")
     assert (scratch / "copy.json").stat().st_mode & 0o077 == 0

@@ -53,7 +53,7 @@ def read_submission(
     files: list[tuple[str, bytes]], cluster: Cluster, namespace: str, now: float
 ) -> Submission:
     documents = [each for name, content in files for each in read_documents(name, content)]
-    if not documents:
+    if files and not documents:
         raise BayplanError(f"no objects in {', '.join(name for name, _ in files)}")
     return _submit(documents, cluster, namespace, now)
 
