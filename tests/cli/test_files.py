@@ -94,6 +94,14 @@ def test_a_node_can_be_removed_without_a_manifest(command):
     )
 
 
+def test_a_daemon_set_follows_added_and_removed_nodes(command):
+    given = CLEAN.replace("Deployment", "DaemonSet").encode()
+    code, shown, _ = command(
+        "plan", "-f-", "--from=cluster.json", "-ojson", "--add-nodes=a=1", "--remove-node=b", given=given
+    )
+    assert (code, list(json.loads(shown)["workloads"][0]["placed"].values())) == (0, ["a", "a-new-1"])
+
+
 def test_a_dump_gives_the_answers_of_its_source(command, scratch):
     assert command("dump", "copy.json", "--from=cluster.json") == (0, "", "")
     assert (scratch / "copy.json").stat().st_mode & 0o077 == 0

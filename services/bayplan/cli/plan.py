@@ -9,7 +9,7 @@ from bayplan.cli.output import Table, print_json, print_notes, print_text
 from bayplan.cli.snapshot import take_snapshot
 from bayplan.cli.source import Source, read_file
 from bayplan.insight.answers import counted, listed
-from bayplan.insight.what_if import Forecast, Question, Shortage, forecast
+from bayplan.insight.what_if import Forecast, Question, Shortage, change_nodes, forecast
 from bayplan.kube.manifests.submission import read_submission
 from bayplan.model.errors import BayplanError
 from bayplan.model.queues import shown_amount
@@ -37,7 +37,8 @@ def show_plan(source: Source, options: PlanOptions, as_json: bool) -> bool:
         _added(options.add_nodes),
     )
     cluster, dump = take_snapshot(source)
-    submission = read_submission(files, cluster, options.namespace, dump.time)
+    nodes = change_nodes(cluster, added, options.remove_nodes, dump.time)[0].nodes
+    submission = read_submission(files, cluster, options.namespace, dump.time, nodes)
     workloads = {f"{each.kind} {each.namespace}/{each.name}": each.uids for each in submission.workloads}
     if files and not (workloads or options.remove_nodes):
         raise BayplanError(f"there is nothing in {listed([name for name, _ in files])} that makes pods")

@@ -76,7 +76,8 @@ def forecast(
 ) -> Forecast:
     """The cluster is as it was afterwards. `patience` starts a timer of so many seconds, for the extras."""
     with simulating(cluster, now) as simulation:
-        displaced, lost = _change_nodes(simulation, question)
+        nodes, displaced, lost = change_nodes(cluster, question.added_nodes, question.removed_nodes, now)
+        simulation.apply(nodes)
         workloads, evicted = {**question.workloads, **displaced}, set(cluster.evictions)
         simulation.apply(question.changes)
         simulation.book_reservations()
@@ -102,25 +103,26 @@ def _all_placed(simulation: Simulation, uids: Sequence[str]) -> Callable[[], boo
     return holds
 
 
-def _change_nodes(simulation: Simulation, question: Question) -> tuple[dict[str, list[str]], list[str]]:
-    """Return the pods that would be made anew, by controller, and those that would be lost."""
-    cluster, draft = simulation.cluster, Draft(simulation.cluster, simulation.now)
-    for name in (*question.added_nodes, *question.removed_nodes):
+def change_nodes(
+    cluster: Cluster, added: Mapping[str, int], removed: Sequence[str], now: float
+) -> tuple[Changes, dict[str, list[str]], list[str]]:
+    """Return the records, the pods that would be made anew, by controller, and those that would be lost."""
+    draft = Draft(cluster, now)
+    for name in (*added, *removed):
         if name not in cluster.nodes.records:
             raise BayplanError(f"there is no node {name}")
-    if sum(question.added_nodes.values()) > MAX_ADDED_NODES:
+    if sum(added.values()) > MAX_ADDED_NODES:
         raise BayplanError(f"at most {MAX_ADDED_NODES:,} nodes can be added")
-    for like, number in question.added_nodes.items():
+    for like, number in added.items():
         draft.add_nodes(like, number)
     displaced, lost = defaultdict[str, list[str]](list), list[str]()
-    for name in dict.fromkeys(question.removed_nodes):
+    for name in dict.fromkeys(removed):
         remade, gone = draft.remove_node(name)
         lost += (pod.full_name for pod in gone)
         for uid in remade:
             kind, _, owner = (pod := draft.pod(uid)).owner.partition("/")
             displaced[f"{kind} {pod.namespace}/{owner} (displaced)"].append(uid)
-    simulation.apply(draft.changes)
-    return displaced, lost
+    return draft.changes, displaced, lost
 
 
 def _plan_of(simulation: Simulation, name: str, uids: Sequence[str]) -> WorkloadPlan:

@@ -21,6 +21,7 @@ from bayplan.kube.manifests.records import CLUSTER_WIDE, completed, kind_of, pla
 from bayplan.kube.manifests.surroundings import Surroundings
 from bayplan.model.changes import Changes
 from bayplan.model.errors import BayplanError
+from bayplan.model.facts import Node
 from bayplan.model.groups import BY_OWNER, gang_key
 from bayplan.model.storage import StorageClass
 
@@ -50,23 +51,28 @@ class Submission:
 
 
 def read_submission(
-    files: list[tuple[str, bytes]], cluster: Cluster, namespace: str, now: float
+    files: list[tuple[str, bytes]],
+    cluster: Cluster,
+    namespace: str,
+    now: float,
+    nodes: Mapping[str, Node | None] = {},
 ) -> Submission:
+    """`nodes` are added and removed ones, which DaemonSets follow."""
     documents = [each for name, content in files for each in read_documents(name, content)]
     if files and not documents:
         raise BayplanError(f"no objects in {', '.join(name for name, _ in files)}")
-    return _submit(documents, cluster, namespace, now)
+    return _submit(documents, Surroundings(cluster, nodes), namespace, now)
 
 
 def submit_objects(objects: Iterable[Fields], cluster: Cluster, namespace: str, now: float) -> Submission:
     documents = [
         each for number, fields in enumerate(objects, 1) for each in split(f"object {number}", fields)
     ]
-    return _submit(documents, cluster, namespace, now)
+    return _submit(documents, Surroundings(cluster, {}), namespace, now)
 
 
-def _submit(documents: list[Document], cluster: Cluster, namespace: str, now: float) -> Submission:
-    around, made, notes = Surroundings(cluster), Changes(), list[str]()
+def _submit(documents: list[Document], around: Surroundings, namespace: str, now: float) -> Submission:
+    made, notes = Changes(), list[str]()
     workloads, skipped = list[Workload](), Counter[str]()
     # Claims need their classes, and pods need everything.
     for document in sorted(_latest(documents, namespace), key=_stage):
@@ -88,7 +94,7 @@ def _submit(documents: list[Document], cluster: Cluster, namespace: str, now: fl
                 around.claim_templates[f"{document.namespace}/{document.name}"] = claim
             else:
                 skipped[document.kind] += 1
-    notes += _adopt(made, cluster)
+    notes += _adopt(made, around.cluster)
     if skipped:
         counts = ", ".join(f"{count} {kind}" for kind, count in sorted(skipped.items()))
         notes.append(f"skipped, since Bayplan makes no pods of them: {counts}")

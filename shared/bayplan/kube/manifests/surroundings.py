@@ -8,13 +8,16 @@ from typing import Any
 from bayplan.cluster.state import Cluster
 from bayplan.model.changes import Changes
 from bayplan.model.devices import DeviceClaim
+from bayplan.model.facts import Node
 from bayplan.model.shape import Shape
 from bayplan.rules.node_affinity import selected
 from bayplan.rules.taints import tolerated
 
 
 class Surroundings:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, nodes: Mapping[str, Node | None]) -> None:
+        """`nodes` are those that come or go besides."""
+        self._other_nodes = nodes
         self.cluster = cluster
         self.changes = Changes()
         self.claim_templates: dict[str, DeviceClaim] = {}  # Only those in the files are known.
@@ -40,5 +43,7 @@ class Surroundings:
     @cached_property
     def _nodes(self) -> Cluster:
         scratch = Cluster()
-        scratch.apply(Changes(nodes=dict(self.all("nodes"))))
+        scratch.apply(
+            Changes(nodes={**self.cluster.records("nodes"), **self._other_nodes, **self.changes.nodes})
+        )
         return scratch
