@@ -4,6 +4,7 @@ from bayplan.insight.what_if import Copies, Question, Victim, forecast
 from bayplan.kube.manifests.submission import submit_objects
 from bayplan.model.errors import BayplanError
 from tests.cluster.test_fold import ledgers
+from tests.rules.test_devices import CLASS, allocated, devices
 from tests.support.gangs import annotated
 from tests.support.groups import controlled_by
 from tests.support.manifests import HOST, budget, node, nodes, pod, pods, priority_class, repel, resource
@@ -66,6 +67,16 @@ def test_a_removed_node_displaces_pods_and_loses_bare_ones():
         False,
         ["default/bare"],
     )
+
+
+def test_a_displaced_pod_needs_its_devices_again():
+    owned = pod("p", nodeName="a", metadata=controlled_by("web", "ReplicaSet"))
+    world = World(node("a"), node("b"), CLASS, devices(0), allocated(), owned)
+    world.put(allocated() | {"status": allocated()["status"] | {"reservedFor": [{"uid": "p"}]}})
+    assert not ask(world, removed_nodes=["a"]).fits
+    world.put(devices(0, name="spare", nodeName="b"))
+    world.delete("ResourceSlice", "slice")
+    assert ask(world, removed_nodes=["a"]).workloads[0].placed == {"p": "b"}
 
 
 def test_an_unknown_node_is_an_error():

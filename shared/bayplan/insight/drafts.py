@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from bayplan.cluster.state import Cluster
 from bayplan.model.changes import Changes
-from bayplan.model.facts import Node, Pod
+from bayplan.model.facts import ClaimReference, Node, Pod
 from bayplan.model.queues import Queue
 from bayplan.model.shape import Shape, shape_id
 from bayplan.rules.spread import HOSTNAME
@@ -97,13 +97,32 @@ class Draft:
         """Return the UIDs of the pods that controllers would make anew, and the pods that would be lost."""
         cluster, remade, lost = self._cluster, [], []
         self.changes.nodes[name] = self.changes.managed_nodes[name] = None
-        for uid in sorted(cluster.usage.residents[cluster.nodes.rows[name]]):
+        residents = cluster.usage.residents[cluster.nodes.rows[name]]
+        claims = self._release_devices(residents)
+        for uid in sorted(residents):
             if uid in cluster.holds:
                 self.changes.holds[uid] = None
             elif (pod := cluster.pods[uid]).owner and not (pod.deleted or belongs_to_node(pod)):
-                self.recreate([uid], scheduler=OUR_SCHEDULER)
+                self.recreate([uid], scheduler=OUR_SCHEDULER, device_claims=pod.device_claims or claims[uid])
                 remade.append(self.uid_of(uid))
             else:
                 self.changes.pods[uid] = None
                 lost += [] if pod.owner or pod.deleted else [pod]
         return remade, lost
+
+    def _release_devices(self, uids: set[str]) -> dict[str, tuple[ClaimReference, ...]]:
+        """Return the claims of each of these pods. Once it is bound, only the claims say whose they are."""
+        claims = dict.fromkeys(uids, tuple[ClaimReference, ...]())
+        for key, claim in self._cluster.devices.device_claims.items():
+            if users := uids.intersection(claim.reserved_for):
+                others = tuple(
+                    uid
+                    for uid in (self.changes.device_claims.get(key) or claim).reserved_for
+                    if uid not in users
+                )
+                self.changes.device_claims[key] = replace(
+                    claim, reserved_for=others, allocation=claim.allocation if others else None
+                )
+                for uid in users:
+                    claims[uid] += (ClaimReference(key.partition("/")[2]),)
+        return claims
