@@ -79,6 +79,14 @@ def test_a_displaced_pod_needs_its_devices_again():
     assert ask(world, removed_nodes=["a"]).workloads[0].placed == {"p": "b"}
 
 
+def test_a_pod_that_names_its_node_needs_room_there():
+    answer = ask(World(node("a", cpu=2)), deployment("web", 3, pod("", nodeName="a")), pod("p", nodeName="b"))
+    assert (answer.fits, [(len(each.placed), each.shortage.message) for each in answer.workloads]) == (
+        False,
+        [(2, "node a is short of cpu, so its kubelet rejects it."), (0, "there is no node b.")],
+    )
+
+
 def test_an_unknown_node_is_an_error():
     with pytest.raises(BayplanError, match="there is no node b"):
         ask(World(node("a")), added_nodes={"b": 1})

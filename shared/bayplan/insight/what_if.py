@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bayplan.cluster.state import Cluster
-from bayplan.insight.answers import Cause, Remedy
+from bayplan.insight.answers import Cause, Remedy, listed
 from bayplan.insight.causes import SUMMARIES, cause_of
 from bayplan.insight.drafts import Draft
 from bayplan.insight.explain import IsLate
@@ -17,13 +17,14 @@ from bayplan.insight.simulation import OutOfTimeError, Simulation, simulating
 from bayplan.model.changes import CURRENT, Changes
 from bayplan.model.errors import BayplanError
 from bayplan.model.groups import gang_name
-from bayplan.planning.bounds import Bounds
+from bayplan.planning.bounds import Bounds, Relief
 from bayplan.planning.fit import fit_key
 from bayplan.planning.search import is_independent
 from bayplan.planning.units import lone
 
 MAX_ADDED_NODES = 30_000
 MAX_COPIED_PODS = 200_000
+_UNTAKEN = Relief(held=True, below=-(2**31))  # Kubelets know no holds, and leaving pods count as gone.
 
 
 class Question(NamedTuple):
@@ -80,10 +81,11 @@ def forecast(
         simulation.apply(nodes)
         workloads, evicted = {**question.workloads, **displaced}, set(cluster.evictions)
         simulation.apply(question.changes)
+        rejected = _reject_pinned(simulation, question.changes)
         simulation.book_reservations()
         uids = [uid for each in workloads.values() for uid in each if uid in cluster.unbound]
-        fits = simulation.run(_all_placed(simulation, uids))
-        plans = [_plan_of(simulation, name, each) for name, each in workloads.items()]
+        fits = simulation.run(_all_placed(simulation, uids)) and not rejected
+        plans = [_plan_of(simulation, name, each, rejected) for name, each in workloads.items()]
         answer = Forecast(fits and not lost, plans, _victims(simulation, evicted, uids), lost)
         _add_remedies(simulation, plans, list(workloads.values()), patience(0.7))
         if question.copy:
@@ -125,11 +127,29 @@ def change_nodes(
     return draft.changes, displaced, lost
 
 
-def _plan_of(simulation: Simulation, name: str, uids: Sequence[str]) -> WorkloadPlan:
+def _reject_pinned(simulation: Simulation, changes: Changes) -> dict[str, str]:
+    """Take out the new pods whose `nodeName` is missing or too full, the last first. Return why, by UID."""
+    cluster, rejected = simulation.cluster, {}
+    for uid, pod in reversed(changes.pods.items()):
+        if pod and pod.node:
+            row, requests = cluster.nodes.rows[pod.node], cluster.shapes[pod.shape].requests
+            if pod.node not in cluster.nodes.records:
+                rejected[uid] = f"there is no node {pod.node}."
+            elif short := [name for name in requests if _UNTAKEN.free(cluster, name)[row] < 0]:
+                rejected[uid] = f"node {pod.node} is short of {listed(short)}, so its kubelet rejects it."
+            if uid in rejected:
+                simulation.gone[uid] = pod
+                simulation.apply(Changes(pods={uid: None}))
+    return rejected
+
+
+def _plan_of(
+    simulation: Simulation, name: str, uids: Sequence[str], rejected: dict[str, str]
+) -> WorkloadPlan:
     cluster, placed, requests = simulation.cluster, {}, Counter[str]()
     pods = {uid: cluster.pods.get(uid) or simulation.gone[uid] for uid in uids}
     for uid, pod in pods.items():
-        if node := pod.node or simulation.node_of(uid):
+        if uid not in rejected and (node := pod.node or simulation.node_of(uid)):
             placed[pod.name] = node
         else:
             requests.update(cluster.shapes[pod.shape].requests)
@@ -137,7 +157,11 @@ def _plan_of(simulation: Simulation, name: str, uids: Sequence[str]) -> Workload
     if waiting := _waiting(simulation, uids):
         cause, wait = cause_of(simulation, waiting[0]), simulation.wait_of(waiting[0])
         reason, message = (wait.reason, wait.message) if wait else ("", "")
-        plan.shortage = Shortage(cause, SUMMARIES[cause], reason, message, dict(sorted(requests.items())), [])
+    elif message := next((rejected[uid] for uid in uids if uid in rejected), ""):
+        cause, reason = "capacity", "Rejected"
+    else:
+        return plan
+    plan.shortage = Shortage(cause, SUMMARIES[cause], reason, message, dict(sorted(requests.items())), [])
     return plan
 
 
@@ -164,8 +188,7 @@ def _add_remedies(
 ) -> None:
     simulation.is_late = is_late
     for plan, own in zip(plans, uids, strict=True):
-        if plan.shortage and not is_late():
-            waiting = _waiting(simulation, own)
+        if plan.shortage and not is_late() and (waiting := _waiting(simulation, own)):
             plan.shortage.remedies = RemedySearch(simulation, waiting, waiting, all).run(
                 may_change_pods=False
             )
