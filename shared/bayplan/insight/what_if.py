@@ -85,7 +85,8 @@ def forecast(
         simulation.book_reservations()
         uids = [uid for each in workloads.values() for uid in each if uid in cluster.unbound]
         fits = simulation.run(_all_placed(simulation, uids)) and not rejected
-        plans = [_plan_of(simulation, name, each, rejected) for name, each in workloads.items()]
+        causes: dict[str, Cause] = {}
+        plans = [_plan_of(simulation, name, each, rejected, causes) for name, each in workloads.items()]
         answer = Forecast(fits and not lost, plans, _victims(simulation, evicted, uids), lost)
         _add_remedies(simulation, plans, list(workloads.values()), patience(0.7))
         if question.copy:
@@ -144,8 +145,9 @@ def _reject_pinned(simulation: Simulation, changes: Changes) -> dict[str, str]:
 
 
 def _plan_of(
-    simulation: Simulation, name: str, uids: Sequence[str], rejected: dict[str, str]
+    simulation: Simulation, name: str, uids: Sequence[str], rejected: dict[str, str], causes: dict[str, Cause]
 ) -> WorkloadPlan:
+    """`causes` are kept by unit, since a gang of bare pods is as many workloads."""
     cluster, placed, requests = simulation.cluster, {}, Counter[str]()
     pods = {uid: cluster.pods.get(uid) or simulation.gone[uid] for uid in uids}
     for uid, pod in pods.items():
@@ -155,7 +157,10 @@ def _plan_of(
             requests.update(cluster.shapes[pod.shape].requests)
     plan = WorkloadPlan(name, len(uids), placed)
     if waiting := _waiting(simulation, uids):
-        cause, wait = cause_of(simulation, waiting[0]), simulation.wait_of(waiting[0])
+        uid, gang = waiting[0], cluster.gangs.of(pods[waiting[0]])
+        if (unit := gang.key if gang and gang.is_short and cluster.unplaced(uid) else uid) not in causes:
+            causes[unit] = cause_of(simulation, uid)
+        cause, wait = causes[unit], simulation.wait_of(uid)
         reason, message = (wait.reason, wait.message) if wait else ("", "")
     elif message := next((rejected[uid] for uid in uids if uid in rejected), ""):
         cause, reason = "capacity", "Rejected"

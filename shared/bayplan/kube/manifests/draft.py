@@ -72,12 +72,8 @@ class Draft:
 
     def count_existing(self, owner_kind: str, suffix: str = "") -> None:
         """`suffix` is a pattern for what the names of its pods' owners add to its own."""
-        pattern = re.compile(re.escape(f"{owner_kind}/{self.name}") + suffix)
-        self.existing = sum(
-            pods
-            for (namespace, owner), pods in self.around.owners.items()
-            if namespace == self.namespace and pattern.fullmatch(owner)
-        )
+        endings = self.around.owners.get((self.namespace, f"{owner_kind}/{self.name}"), {})
+        self.existing = sum(pods for ending, pods in endings.items() if re.fullmatch(suffix, ending))
 
     def expect(self, pods: int, path: str) -> None:
         if len(self.made.pods) + pods > MAX_PODS:

@@ -30,9 +30,14 @@ class Surroundings:
         return {(pod.namespace, pod.name) for pod in self.cluster.pods.values()}
 
     @cached_property
-    def owners(self) -> Counter[tuple[str, str]]:
-        """How many pods each controller has, by namespace and `Kind/name`."""
-        return Counter((pod.namespace, pod.owner) for pod in self.cluster.pods.values())
+    def owners(self) -> dict[tuple[str, str], dict[str, int]]:
+        """How many pods each controller has, by namespace and `Kind/name`, then by "" or a last `-part`."""
+        owners: dict[tuple[str, str], dict[str, int]] = {}
+        counts = Counter((pod.namespace, pod.owner) for pod in self.cluster.pods.values())
+        for (namespace, owner), pods in counts.items():
+            for stem in (owner, owner.rpartition("-")[0]):
+                owners.setdefault((namespace, stem), {})[owner.removeprefix(stem)] = pods
+        return owners
 
     def nodes_for(self, shape: Shape) -> list[str]:
         """Return the nodes that a DaemonSet of such pods wants, whether or not they have room."""
