@@ -102,6 +102,11 @@ def test_a_daemon_set_follows_added_and_removed_nodes(command):
     assert (code, list(json.loads(shown)["workloads"][0]["placed"].values())) == (0, ["a", "a-new-1"])
 
 
+def test_copies_of_no_pods_are_not_counted(command):
+    given = CLEAN.replace(": 3", ": 0").encode()
+    assert command("plan", "-f-", "--from=cluster.json", "--copies", given=given)[1].endswith("It fits.\n")
+
+
 def test_a_dump_gives_the_answers_of_its_source(command, scratch):
     assert command("dump", "copy.json", "--from=cluster.json") == (0, "", "")
     assert (scratch / "copy.json").stat().st_mode & 0o077 == 0

@@ -42,7 +42,7 @@ def show_plan(source: Source, options: PlanOptions, as_json: bool) -> bool:
     workloads = {f"{each.kind} {each.namespace}/{each.name}": each.uids for each in submission.workloads}
     if files and not (workloads or options.remove_nodes):
         raise BayplanError(f"there is nothing in {listed([name for name, _ in files])} that makes pods")
-    copy = submission.copy if options.copies and workloads else None
+    copy = submission.copy if options.copies and any(workloads.values()) else None
     answer = forecast(
         cluster,
         Question(submission.changes, workloads, added, options.remove_nodes, copy),
