@@ -203,6 +203,7 @@ def test_a_mistake_names_the_file_the_object_and_the_field(manifest, message):
     [
         (b"# nothing", "no objects in f"),
         (b"NAME  READY", "f, line 1: this is not a Kubernetes object"),
+        (b"{apiVersion: apps/v1, kind: Daemonset}", "kind: must be written DaemonSet"),
         (b"kind: Service", "f, line 1: Service: apiVersion: is missing"),
         (b"{apiVersion: v1, kind: Pod}", "metadata.name: is missing"),
         (b"{apiVersion: v1, kind: Pod, metadata: {name: My_Pod}}", "metadata.name: may have only"),

@@ -32,7 +32,8 @@ CLUSTER_WIDE = frozenset(
 )
 BY_NAME = {(kind.group, kind.name): kind for kind in KINDS}
 
-_SPELLINGS = {(group, name.lower()): name for group, name in BY_NAME}
+_UNFOLLOWED = (("apps", "Deployment"), ("apps", "DaemonSet"), ("batch", "Job"), ("batch", "CronJob"))
+_SPELLINGS = {(group, name.lower()): name for group, name in (*BY_NAME, *_UNFOLLOWED)}
 _KIND = re.compile("[A-Z][A-Za-z0-9]*")
 _NAME = re.compile("[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
 # The fields whose quantities a reducer would refuse without saying where they are.
