@@ -93,6 +93,19 @@ def test_a_remedy_makes_room_for_those_ahead_too():
     assert added.words == "Add 5 nodes like a. That also places 4 other waiting pods."
 
 
+@pytest.mark.parametrize(
+    ("objects", "limit"),
+    [
+        ([pod("ahead", "300m"), pod("p", 1)], "1300m"),
+        (grouped("g", 2, [pod("p", 2), pod("q", "700m")]), "2700m"),
+        (grouped("g", 1, [pod("p")], minResources={"cpu": "6"}), "6"),
+    ],
+)
+def test_a_limit_is_raised_by_the_least_that_works(objects, limit):
+    world = World(node("a", cpu=8), queue("q", limit={"cpu": 0}), *in_queue("q", objects)).settle()
+    assert explain(world, "p").remedies[0].edits[0].values == {"cpu": limit}
+
+
 def test_an_added_node_has_the_daemons_of_its_model():
     daemon = busy(
         "a", 1, metadata={"ownerReferences": [{"kind": "DaemonSet", "name": "d", "controller": True}]}

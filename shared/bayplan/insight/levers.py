@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
+from math import gcd
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from bayplan.cluster.state import Cluster
 from bayplan.insight.answers import Edit, counted, listed
 from bayplan.insight.drafts import OUR_SCHEDULER, Draft, belongs_to_node, successor_of
 from bayplan.insight.misfits import Misfit
+from bayplan.insight.overview import waiting_pods
 from bayplan.insight.reservation_views import reservations_on
 from bayplan.model.facts import Pod
 from bayplan.model.groups import Group, Wishes, dialect_of
@@ -19,7 +21,6 @@ from bayplan.model.queues import shown_amount
 from bayplan.model.reservations import PREFIX
 from bayplan.planning.clearance import Clearer
 from bayplan.planning.fit import Fits
-from bayplan.planning.queue_views import view_queues
 from bayplan.rules.spread import HOSTNAME
 
 MAX_NEW_NODES = 4096
@@ -104,15 +105,21 @@ def _queue_levers(cluster: Cluster, name: str, pods: list[Pod]) -> Iterator[Leve
         admitted := frozenset({namespace}) if account.namespaces is None else account.namespaces
     ):
         yield Lever(admit)
-    waiting = {view.name: view.waiting for view in view_queues(cluster)} if account.limited else {}
+    gang = cluster.gangs.of(pods[0])
+    own = [cluster.shapes[pod.shape].requests for pod in pods]
+    own += [gang.group.resources] if gang and gang.group else []
     for each in account.limited:
+        asked = own + [
+            cluster.shapes[pod.shape].requests
+            for _, pod in waiting_pods(cluster)
+            if each in cluster.queues.of(pod).limited
+        ]
         for resource, limit in each.queue.limit.items():
-            own = [cluster.shapes[pod.shape].requests.get(resource, 0) for pod in pods]
-            most = each.used.get(resource, 0) + waiting[each.name].get(resource, 0) + sum(own)
-            if (step := min(filter(None, own), default=0)) and most > limit:
-                least = limit + 1 + (each.used.get(resource, 0) - limit - 1) % step
-                amounts = range(least, most + step, step)
-                yield Lever(partial(_raise_limit, each.name, resource, amounts), len(amounts))
+            used, amounts = each.used.get(resource, 0), [requests.get(resource, 0) for requests in asked]
+            if any(amounts[: len(own)]) and (most := used + sum(amounts)) > limit:
+                step = gcd(*amounts)  # Whichever pods go first, their sum is a multiple of it.
+                limits = range(limit + 1 + (used - limit - 1) % step, most + step, step)
+                yield Lever(partial(_raise_limit, each.name, resource, limits), len(limits))
 
 
 def _raise_limit(name: str, resource: str, amounts: range, draft: Draft, level: int) -> Edit:
