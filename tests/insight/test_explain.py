@@ -106,6 +106,15 @@ def test_a_limit_is_raised_by_the_least_that_works(objects, limit):
     assert explain(world, "p").remedies[0].edits[0].values == {"cpu": limit}
 
 
+def test_one_member_that_is_too_large_is_the_cause_of_its_gang():
+    world = World(node("a", cpu=4), node("b", cpu=4), *grouped("g", 2, [pod("p"), pod("q", 6)])).settle()
+    answer = explain(world, "g")
+    assert (answer.cause, [remedy.words for remedy in answer.remedies]) == (
+        "size",
+        ["Request 4 of cpu per pod.", "Lower the gang's minimum to 1."],
+    )
+
+
 def test_an_added_node_has_the_daemons_of_its_model():
     daemon = busy(
         "a", 1, metadata={"ownerReferences": [{"kind": "DaemonSet", "name": "d", "controller": True}]}

@@ -60,7 +60,7 @@ def cause_of(simulation: Simulation, uid: str) -> Cause:
         for name, amount in bounds.totals().items()
     )
     with misfit_of(fits, uid, simulation.now) as misfit:
-        if not usable.any():
+        if not usable.any() or (misfit.fit.local and not misfit.fit.local.possible.any()):
             return "size" if _is_only_too_large(misfit) else "constraints"
         if (misfit.is_kept_off(usable) or _has_room_somewhere(misfit)) and (has_room or not units[0].gang):
             return "constraints"

@@ -98,7 +98,7 @@ class RemedySearch:
                 setting = rest
             elif lever.levels > 1:
                 setting = setting | {lever: self._least(rest, lever) or setting[lever]}
-        if (remedy := self._try(setting)) and remedy not in self._found:
+        if (remedy := self._try(setting)) and _kinds(remedy) not in map(_kinds, self._found):
             self._found.append(remedy)
         return True
 
@@ -133,6 +133,10 @@ class RemedySearch:
         draft = Draft(self._cluster, self._simulation.now)
         in_order = sorted(setting, key=lambda lever: lever.is_last)
         return draft, Remedy([lever.pull(draft, setting[lever]) for lever in in_order])
+
+
+def _kinds(remedy: Remedy) -> set[tuple[str, ...]]:
+    return {(edit.action, edit.target, *edit.values) for edit in remedy.edits}
 
 
 def _doubling(most: int) -> Iterator[int]:
