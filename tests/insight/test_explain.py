@@ -168,6 +168,17 @@ def test_without_time_it_says_so():
     assert (answer.is_cut_short, answer.remedies) == (True, [])
 
 
+@pytest.mark.parametrize(("reason", "cause"), [("Unschedulable", "size"), ("OverQuota", "quota")])
+def test_without_time_a_pod_that_was_refused_still_gets_its_cause(reason, cause):
+    status = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": reason}]}
+    answer = explain(World(node("a", cpu=1), pod("p", 2) | {"status": status}), "p", is_late=lambda: True)
+    assert (answer.cause, answer.is_cut_short, answer.funnel) == (
+        cause,
+        True,
+        [Step("Insufficient cpu", 1, 0)],
+    )
+
+
 def test_a_pod_that_is_gone_has_its_history():
     history = [Outcome("evicted", "u", 20, "a", "w0", "pod default/x"), Outcome("bound", "u", 10, "a", "w1")]
     answer = explain(World(node("a")), "p", history)

@@ -40,12 +40,12 @@ _BY_REASON: dict[str, Cause] = {
 
 
 def cause_of(simulation: Simulation, uid: str) -> Cause:
-    """The simulation must be at rest."""
+    """Unless the simulation is at rest, this may rest on the reason that the pod shows."""
     cluster, fits = simulation.cluster, simulation.fits
     pod, wait = cluster.pods[uid], simulation.wait_of(uid)
     if pod.gated or not cluster.is_ours(pod):
         return "gated" if pod.gated else "scheduler"
-    if wait and wait.reason in _BY_REASON:
+    if (wait := wait or pod.shown) and wait.reason in _BY_REASON:
         return _BY_REASON[wait.reason]
     if not (units := units_of(fits, uid)) or not cluster.nodes.records:
         return "capacity" if units else "members"

@@ -102,9 +102,13 @@ def _explain_wait(
             else:
                 _diagnose(simulation, answer, wanted, goal, is_overtaken=has_room and ahead > 0)
         except OutOfTimeError:
-            answer.is_cut_short, shown = True, cluster.pods[uid].shown
-            answer.reason, answer.message = (shown.reason, shown.message) if shown else ("", "")
-            answer.cause, answer.summary = "turn", "Too much work is ahead of it to tell how it will fare."
+            if (shown := cluster.pods[uid].shown) and not has_room:  # The last attempt's verdict stands.
+                _diagnose(simulation, answer, wanted, goal, is_overtaken=False)
+            else:
+                answer.reason, answer.message = (shown.reason, shown.message) if shown else ("", "")
+                answer.cause = "turn"
+                answer.summary = "Too much work is ahead of it to tell how it will fare."
+            answer.is_cut_short = True
 
 
 def _awaited(cluster: Cluster, uid: str, now: float) -> list[str]:
