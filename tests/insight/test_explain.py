@@ -185,6 +185,12 @@ def test_a_pod_that_is_gone_has_its_history():
     assert (answer.state, answer.history) == ("gone", history[::-1])
 
 
+def test_a_kind_may_come_before_a_bare_name():
+    assert [
+        parse_subject(text, "shop") for text in ("pod/web", "gang/job", "pg/db-0", "pod/pod/x", "pod")
+    ] == [("pod", "shop/web"), ("gang", "shop/job"), ("", "pg/db-0"), ("pod", "pod/x"), ("", "shop/pod")]
+
+
 def test_an_unknown_name_gets_a_hint():
     with pytest.raises(BayplanError, match=r"default/web; did you mean other/web-1\?"):
         explain(World(pod("web-1", namespace="other")), "web")

@@ -25,9 +25,12 @@ def parse_subject(text: str, namespace: str = "default") -> tuple[str, str]:
     kind = _KINDS.get(parts[0].lower(), "")
     if not all(parts):
         raise BayplanError(f"write NAMESPACE/POD or NAMESPACE/GROUP, not {text!r}")
-    if kind and len(parts) > 2:
-        return kind, "/".join(parts[1:])
-    return "", "/".join(parts) if len(parts) > 1 else f"{namespace}/{parts[0]}"
+    # Before a bare name the other spellings, such as `pg`, are more likely a namespace.
+    if kind and len(parts) > (1 if parts[0] == kind else 2):
+        del parts[0]
+    else:
+        kind = ""
+    return kind, "/".join(parts) if len(parts) > 1 else f"{namespace}/{parts[0]}"
 
 
 def explain_named(
