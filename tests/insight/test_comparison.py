@@ -45,6 +45,13 @@ def test_half_a_gang_is_a_disagreement():
     ]
 
 
+def test_a_cordon_after_a_gang_was_bound_is_no_disagreement():
+    shadow = Shadow(node("a"), *gang("g", 2, nodeName="a"))
+    assert shadow.after(1) == []
+    shadow.world.put(node("a", unschedulable=True))
+    assert shadow.after(60) == []
+
+
 def test_a_pod_that_fits_counts_only_after_the_backoff():
     shadow = Shadow(node("a", cpu=2), *(pod(f"p{cpu}", cpu) | {"status": UNSCHEDULABLE} for cpu in (2, 3)))
     assert shadow.after(10) == []

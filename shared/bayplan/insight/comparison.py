@@ -26,8 +26,8 @@ class Comparison:
         self.compared = 0
         self._cluster = cluster
         self._fits = Fits(cluster)
-        self._refused: dict[str, float] = {}  # By UID: since when.
-        self._fitting: dict[str, float] = {}  # Likewise. Infinite once it is reported.
+        self._refused: dict[str, tuple[float, bool]] = {}  # By UID: since when, and whether by a rule.
+        self._fitting: dict[str, float] = {}  # By UID: since when. Infinite once it is reported.
         self._seen_waiting: set[str] = set()
 
     def apply(self, changes: Changes, now: float) -> None:
@@ -39,8 +39,8 @@ class Comparison:
         cluster.apply(changes)
         for uid, pod in bound.items():
             self.compared += 1
-            if self._objection(pod) or pod.gang:
-                self._refused[uid] = now
+            if (objection := self._objection(pod)) or pod.gang:
+                self._refused[uid] = now, bool(objection)
             cluster.put("pods", uid, pod)
         cluster.apply(Changes(shapes=unused))
         cluster.take_news()
@@ -62,11 +62,11 @@ class Comparison:
 
     def _lasting_refusals(self, now: float) -> Iterator[Disagreement]:
         cluster = self._cluster
-        for uid in [uid for uid, since in self._refused.items() if now >= since + REFUSAL_SECONDS]:
-            del self._refused[uid]
+        for uid in [uid for uid, (since, _) in self._refused.items() if now >= since + REFUSAL_SECONDS]:
+            _, was_refused = self._refused.pop(uid)
             if (pod := cluster.pods.get(uid)) and not pod.deleted:
                 with without(cluster, "pods", [uid]):
-                    reason = self._objection(pod)
+                    reason = self._objection(pod) if was_refused else ""
                 if not reason and (gang := cluster.gangs.of(pod)) and gang.is_short and gang.waiting:
                     reason = f"gang {gang.name} is {gang.missing} short of its minimum"
                 if reason:
