@@ -107,6 +107,11 @@ def test_copies_of_no_pods_are_not_counted(command):
     assert command("plan", "-f-", "--from=cluster.json", "--copies", given=given)[1].endswith("It fits.\n")
 
 
+def test_a_config_that_lists_only_bayplan_leaves_other_pods_alone(command, scratch):
+    (scratch / "config").write_text("schedulerNames: [bayplan]")
+    assert "waiting (scheduler)" in command("explain", "stuck", "--from=cluster.json", "--config=config")[1]
+
+
 def test_a_dump_gives_the_answers_of_its_source(command, scratch):
     assert command("dump", "copy.json", "--from=cluster.json") == (0, "", "")
     assert (scratch / "copy.json").stat().st_mode & 0o077 == 0

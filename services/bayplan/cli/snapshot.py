@@ -29,7 +29,7 @@ def take_dump(source: Source, history: Iterable[str] | None = ()) -> Dump:
     dump = _read_file(source, source.file) if source.file else asyncio.run(_read_redis(source, history))
     if not dump.state.control:  # No binder has published its settings.
         shadow = dump.installation and dump.installation.shadow
-        dump.state.control[CURRENT] = Control(policy=shadow.policy if shadow else _configured(source))
+        dump.state.control[CURRENT] = Control(policy=shadow.policy if shadow else _configured(source)[0])
     return dump
 
 
@@ -70,18 +70,20 @@ def _read_file(source: Source, path: str) -> Dump:
         return dump
     from bayplan.kube.manifests.listing import read_listing
 
-    listing, policy = read_listing(name, content), _configured(source)
+    listing, (policy, lists_names) = read_listing(name, content), _configured(source)
     print_notes(listing.notes)
-    if policy.scheduler_names == Policy().scheduler_names:  # As if Bayplan took every scheduler's place.
+    if not lists_names:  # As if Bayplan took every scheduler's place.
         names = {pod.scheduler for pod in listing.changes.pods.values() if pod}
         policy = replace(policy, scheduler_names=policy.scheduler_names | names | {"default-scheduler"})
     listing.changes.sync[CURRENT], listing.changes.control[CURRENT] = Sync(0), Control(policy=policy)
     return Dump(VERSION, time.time(), listing.changes)
 
 
-def _configured(source: Source) -> Policy:
+def _configured(source: Source) -> tuple[Policy, bool]:
+    """Return also whether the file lists `schedulerNames`."""
     if not source.config:
-        return Policy()
+        return Policy(), False
     from bayplan.runtime.config_file import ConfigFile
 
-    return ConfigFile(source.config).current().policy()
+    config = ConfigFile(source.config).current()
+    return config.policy(), bool(config.scheduler_names)
