@@ -113,6 +113,7 @@ def test_a_config_that_lists_only_bayplan_leaves_other_pods_alone(command, scrat
 
 
 def test_a_dump_gives_the_answers_of_its_source(command, scratch):
+    (scratch / "copy.json").touch(0o644)
     assert command("dump", "copy.json", "--from=cluster.json") == (0, "", "")
     assert (scratch / "copy.json").stat().st_mode & 0o077 == 0
     (scratch / "copy.json").write_text((scratch / "copy.json").read_text(), encoding="utf-16")

@@ -3,6 +3,7 @@
 import os
 import sys
 from functools import partial
+from pathlib import Path
 
 import msgspec
 
@@ -10,17 +11,21 @@ from bayplan.cli.snapshot import take_dump
 from bayplan.cli.source import Source
 from bayplan.model.errors import BayplanError
 
+_PRIVATE = 0o600
+
 
 def write_dump(source: Source, path: str) -> None:
     dump = take_dump(source, history=None)
     if not dump.state.sync:
         raise BayplanError("the first list of the cluster is not complete; try again")
     content = msgspec.json.encode(dump, order="deterministic") + b"\n"
+    if path == "-":
+        sys.stdout.buffer.write(content)
+        return
     try:
-        if path == "-":
-            sys.stdout.buffer.write(content)
-        else:
-            with open(path, "wb", opener=partial(os.open, mode=0o600)) as file:
-                file.write(content)
+        with open(path, "wb", opener=partial(os.open, mode=_PRIVATE)) as file:
+            if Path(path).is_file():  # One that was there keeps its mode otherwise.
+                os.fchmod(file.fileno(), _PRIVATE)
+            file.write(content)
     except OSError as error:
         raise BayplanError(f"cannot write {path}: {error.strerror}") from None
