@@ -1,6 +1,7 @@
 """The inspect commands on files, with no cluster and no Redis."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -110,6 +111,20 @@ def test_copies_of_no_pods_are_not_counted(command):
 def test_a_config_that_lists_only_bayplan_leaves_other_pods_alone(command, scratch):
     (scratch / "config").write_text("schedulerNames: [bayplan]")
     assert "waiting (scheduler)" in command("explain", "stuck", "--from=cluster.json", "--config=config")[1]
+
+
+def test_output_that_cannot_be_written_is_no_verdict(command, scratch):
+    def plan(output):
+        arguments = [BAYPLAN, "plan", "--remove-node=b", "--from=cluster.json"]
+        result = subprocess.run(
+            arguments, env=clean_environment(scratch), stdout=output, stderr=subprocess.PIPE, cwd=scratch
+        )
+        return result.returncode, result.stderr.count(b"\n")
+
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "wb") as closed, (scratch / "cluster.json").open("rb") as unwritable:
+        assert (plan(closed), plan(unwritable)) == ((141, 0), (2, 1))
 
 
 def test_a_dump_gives_the_answers_of_its_source(command, scratch):

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import signal
 import sys
 from collections.abc import Callable
 from typing import Annotated, ParamSpec
@@ -37,7 +38,9 @@ def _command(failure: int = 1) -> Callable[[Callable[P, bool | None]], None]:
             try:
                 code = 1 if answer(*args, **kwargs) is False else 0
                 sys.stdout.flush()
-            except BayplanError as error:
+            except BrokenPipeError:
+                code = 128 + signal.SIGPIPE  # As other programs end under `| head`. 1 would be a verdict.
+            except (BayplanError, OSError) as error:
                 from bayplan.cli.output import print_error
 
                 print_error(error)
