@@ -185,6 +185,26 @@ def test_kept_room_keeps_the_quota_the_port_and_the_distance():
     assert world.settle().placed == {"new": "a"}
 
 
+@pytest.mark.parametrize("machines", ["aa", "ab"])
+def test_room_and_quota_are_kept_for_each_of_the_pods_that_terminate_together(machines):
+    old = [
+        replica(app, app=app, nodeName=name, keep_room=60) for app, name in zip("pq", machines, strict=True)
+    ]
+    world = world_of(node("a", cpu=2), node("b", cpu=1), queue("default", limit={"cpu": 2}), *old)
+    terminate(world, "p", 600)
+    terminate(world, "q", 600)
+    assert (len(world.cluster.holds), world.cluster.queues.account("default").used["cpu"]) == (2, 2000)
+    world.arrive(pod("backlog"), replica("new", app="q")).delete("Pod", "q")
+    assert world.settle().placed == {"new": machines[1]}
+
+
+def test_room_is_kept_on_a_node_that_a_victim_is_leaving():
+    running = [replica("old", nodeName="a", keep_room=60, priority=9), pod("victim", nodeName="a")]
+    world = world_of(node("a", cpu=2), *running).arrive(pod("high", priority=5))
+    terminate(world, "old")
+    assert sorted(hold.purpose for hold in world.cluster.holds.values()) == ["nomination", "reservation"]
+
+
 def test_a_replacement_that_goes_elsewhere_frees_the_room():
     world = world_of(node("a", cpu=2), node("b", cpu=2), replica("old", 2, nodeName="a", keep_room=60))
     terminate(world, "old")

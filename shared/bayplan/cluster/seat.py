@@ -6,6 +6,8 @@ from bayplan.model.decisions import Assumption, Hold
 from bayplan.model.facts import ClaimReference, Pod
 from bayplan.model.shape import Shape
 
+NO_NEEDS = Shape({}, (0, 0))
+
 
 class Seat(Struct, frozen=True, gc=False):
     """Derived from the pod and the decisions on it. A change that leaves the seat equal costs nothing."""

@@ -16,13 +16,14 @@ from bayplan.cluster.gang import Member, standing_of
 from bayplan.cluster.gangs import Gangs
 from bayplan.cluster.levels import Levels
 from bayplan.cluster.machines import Machines
+from bayplan.cluster.multimap import Multimap
 from bayplan.cluster.neighbours import Neighbours
 from bayplan.cluster.news import SPARED, Change, News
 from bayplan.cluster.nodes import ImageIndex, NodeTable
 from bayplan.cluster.numa import Numa
 from bayplan.cluster.queues import Queues
 from bayplan.cluster.read_labels import ReadLabels, keys_read_by
-from bayplan.cluster.seat import Seat, held_seat, taken_seat
+from bayplan.cluster.seat import NO_NEEDS, Seat, held_seat, taken_seat
 from bayplan.cluster.shapes import Shapes
 from bayplan.cluster.storage import Storage
 from bayplan.cluster.usage import Usage
@@ -97,6 +98,7 @@ class Cluster:
         self.gangs = Gangs(self.nodes)
         self.queues = Queues(self.gangs)
         self.held: dict[str, dict[str, int]] = {}  # By unit: the row of each of its holds.
+        self._heirs = Multimap[str, str]()  # By pod: the slot for its successor.
         self.service_index = SelectorIndex[str]()
         self.read_labels = ReadLabels()
         self.news = News()
@@ -221,8 +223,15 @@ class Cluster:
         if not (hold := self.holds.get(uid)):
             return None
         if hold.stand_in:
-            return held_seat(hold.stand_in.pod, hold.stand_in.shape, hold)
+            return held_seat(
+                hold.stand_in.pod, NO_NEEDS if self.is_dormant(hold) else hold.stand_in.shape, hold
+            )
         return held_seat(pod, self.shapes[pod.shape], hold) if pod else None
+
+    def is_dormant(self, hold: Hold) -> bool:
+        """Kept room takes nothing while its terminating pod has it, or that room would count twice."""
+        pod = self.pods.get(hold.after)
+        return bool(pod and pod.deleted and pod.node == hold.node)
 
     def _put_plain(self, table: str, key: str, record: object) -> None:
         if record is None:
@@ -239,7 +248,15 @@ class Cluster:
             self.unbound[uid] = pod
         else:
             self.unbound.pop(uid, None)
+        if uid not in self._heirs:
+            self._put_seating(table, uid, pod)
+            return
+        heirs = {key: self.holds[key] for key in self._heirs[uid]}
+        for key in heirs:
+            self._put_seating("holds", key, None)
         self._put_seating(table, uid, pod)
+        for key, hold in heirs.items():
+            self._put_seating("holds", key, hold)
 
     def _put_crowd(self, records: dict[str, Pod | None]) -> list[tuple[str, Pod | None]]:
         """Put the new, running pods that take nothing but resources. Return the other records."""
@@ -413,6 +430,8 @@ class Cluster:
             if record and record.devices:
                 self.devices.promise(record.devices, sign)
                 self._revise(Change.DEVICES)
+            if isinstance(record, Hold) and record.after:
+                self._heirs.change(record.after, uid, sign)
         self._put_seating(table, uid, promise)
 
     def _put_shape(self, table: str, key: str, shape: Shape) -> None:

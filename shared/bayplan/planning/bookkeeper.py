@@ -142,7 +142,7 @@ class Bookkeeper:
             is_told = now < self._told_at.get(key, 0) + _RETELL_SECONDS
             least = 1 if held or booking.used else booking.left
             found, why = self._search.find(
-                booking, booking.left - held, least, self._age(key), explains=not is_told
+                booking, booking.left - held, least, self._age(key), now, explains=not is_told
             )
             self._hold(key, found, decide)
         if why:
@@ -154,8 +154,9 @@ class Bookkeeper:
     def _hold(self, key: str, found: Iterable[Assumption], decide: Decide) -> None:
         booking, holds = self._cluster.bookings[key], self._cluster.holds
         names = (name for index in count() if (name := f"{key}#{index}") not in holds)
+        after = booking.replaces.uid if booking.replaces else ""
         for taken, name in zip(found, names, strict=False):
-            decide("holds", name, slot_hold(key, booking.stand_in, taken))
+            decide("holds", name, slot_hold(key, booking.stand_in, taken, after))
             self._held[booking.stand_in.pod.namespace] += 1
 
     def _show(self, key: str, why: str, decide: Decide) -> None:

@@ -1,7 +1,7 @@
 """The search for a reservation's slots. Each is placed as a pod would be."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -19,8 +19,8 @@ from bayplan.planning.victims import PATIENCE_SECONDS
 _TRIAL = "reservation#trial"
 
 
-def slot_hold(key: str, stand_in: StandIn, taken: Assumption) -> Hold:
-    return replace(Hold(*astuple(taken)), unit=key, purpose="reservation", stand_in=stand_in)
+def slot_hold(key: str, stand_in: StandIn, taken: Assumption, after: str = "") -> Hold:
+    return replace(Hold(*astuple(taken)), unit=key, purpose="reservation", stand_in=stand_in, after=after)
 
 
 class SlotSearch:
@@ -41,7 +41,7 @@ class SlotSearch:
         return [slot for slot, row in slots.items() if local and local.possible[row]]
 
     def find(
-        self, booking: Booking, wanted: int, least: int, age: tuple[int, int], *, explains: bool
+        self, booking: Booking, wanted: int, least: int, age: tuple[int, int], now: float, *, explains: bool
     ) -> tuple[list[Assumption], str]:
         """Return from `least` to `wanted` slots or none, and if asked why there are no more."""
         cluster, pod, found = self._cluster, self._pod(booking), list[Assumption]()
@@ -50,7 +50,9 @@ class SlotSearch:
         if not (explains or booking.replaces or self._has_room(pod, least)):
             return [], ""
         within = np.array([cluster.nodes.rows[booking.node]]) if booking.node else None
-        with without(cluster, "pods", self._replaced(booking)):
+        # Kept room, which has no object yet, is not lost to a hold on the room of another pod that leaves.
+        leaving = self._leaving(within.tolist(), now) if within is not None and not booking.uid else set()
+        with without(cluster, "pods", leaving.union(self._replaced(booking))):
             while len(found) < wanted and (row := self._placer.choose(pod, within)) is not None:
                 found.append(self._sit(booking, row, len(found)))
             why = self._why_not(booking) if explains and len(found) < wanted else ""
@@ -66,9 +68,7 @@ class SlotSearch:
         rows = Counter(
             {cluster.nodes.rows[n]: min(nodes[n], booking.left) for n in nodes if n in cluster.nodes.records}
         )
-        residents = (uid for row in rows for uid in cluster.usage.residents[row])
-        leaving = {uid for uid in residents if cluster.occupant(uid).deleted > now - PATIENCE_SECONDS}
-        with without(cluster, "pods", leaving.union(self._replaced(booking))):
+        with without(cluster, "pods", self._leaving(rows, now).union(self._replaced(booking))):
             for row in rows.elements():
                 if len(found) < booking.left and self._fits.of(self._pod(booking)).allows(row):
                     found.append(self._sit(booking, row, len(found)))
@@ -76,6 +76,15 @@ class SlotSearch:
 
     def _pod(self, booking: Booking) -> Pod:
         return replace(booking.stand_in.pod, shape=self._cluster.shapes.lend(booking.stand_in.shape))
+
+    def _leaving(self, rows: Iterable[int], now: float) -> set[str]:
+        cluster = self._cluster
+        residents = (uid for row in rows for uid in cluster.usage.residents[row])
+        return {
+            uid
+            for uid in residents
+            if uid in cluster.evictions or cluster.occupant(uid).deleted > now - PATIENCE_SECONDS
+        }
 
     def _replaced(self, booking: Booking) -> list[str]:
         return (

@@ -58,8 +58,9 @@ def use_slots(cluster: Cluster, uid: str, here: list[str], decide: Decide) -> No
     """
     pod, used = cluster.pods[uid], list[str]()
     owed = Counter(cluster.shapes[pod.shape].requests)
-    for key in here:
-        if (hold := cluster.holds.get(key)) and hold.stand_in:
+    holds = {key: cluster.holds[key] for key in here if key in cluster.holds}
+    for key, hold in sorted(holds.items(), key=lambda each: cluster.is_dormant(each[1])):
+        if hold.stand_in:
             requests = Counter(hold.stand_in.shape.requests)
             if not used or (owed & requests).keys() - {"pods"}:
                 owed -= requests
