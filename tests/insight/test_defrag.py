@@ -11,6 +11,7 @@ from tests.planning.test_reservations import world_of
 from tests.support.gangs import GPU, gang, gpu_nodes, gpus
 from tests.support.groups import controlled_by
 from tests.support.manifests import HOST, ZONE, budget, node, pod, repel
+from tests.support.queues import in_queue, queue
 from tests.support.reservations import movement, replica, reservation
 from tests.support.world import World
 
@@ -40,6 +41,12 @@ def test_the_node_with_the_fewest_pods_to_move_is_cleared():
         *gpu_nodes(3), *scattered([1, 1, 1], [2, 2], [1, 1, 1, 1]), pod("large", **gpus(8))
     ).settle()
     assert moves_for(world) == {"r1-0": "g002", "r1-1": "g002"}
+
+
+def test_pods_of_a_queue_at_its_limit_can_be_moved():
+    running = in_queue("q", scattered([1, 1], [1, 1, 1]))
+    world = World(*gpu_nodes(2), queue("q", limit={GPU: 5}), *running, pod("large", **gpus(8))).settle()
+    assert moves_for(world) == {"r0-0": "g001", "r0-1": "g001"}
 
 
 def test_a_pod_with_nowhere_to_go_stays():

@@ -5,11 +5,12 @@ import pytest
 
 from bayplan.model.queues import Served
 from bayplan.planning.booking_terms import state_of
-from tests.support.gangs import annotated, gang
+from bayplan.planning.successors import rooms_of_terminating
+from tests.support.gangs import annotated, gang, grouped
 from tests.support.manifests import HOST, container, node, nodes, pod, pods, repel
 from tests.support.queues import in_queue, queue
-from tests.support.reservations import replica, reservation
-from tests.support.world import World, timestamp
+from tests.support.reservations import movement, replica, reservation
+from tests.support.world import NOW, World, timestamp
 
 R = {"app": "r"}
 
@@ -302,3 +303,61 @@ def test_kept_room_comes_before_another_reservation():
     world = world_of(node("a"), node("b"), reservation("a", app="web", nodeName="a"))
     world.arrive(replica("old", nodeName="b", keep_room=60)).delete("Pod", "old")
     assert (world.arrive(replica("new")).placed, state(world, "a").used) == ({"new": "b"}, 0)
+
+
+def test_a_pod_that_needs_the_quota_of_slots_elsewhere_uses_them_up():
+    machines = [node("a", cpu=2), node("b", cpu=2, labels={"pool": "b"})]
+    wanted = [reservation("r", nodeName="a"), reservation("s", app="r", nodeName="b")]
+    world = world_of(*machines, queue("default", limit={"cpu": 2}), *wanted).arrive(pod("own", 2, labels=R))
+    assert (len(world.placed), world.cluster.queues.account("default").used["cpu"]) == (1, 2000)
+
+
+def test_the_rest_of_a_groups_min_resources_uses_up_the_slots_that_it_takes():
+    world = world_of(node("a", cpu=3), reservation("r", 3))
+    world.arrive(*grouped("g", 1, [pod("first", labels=R)], minResources={"cpu": "3"}))
+    assert (world.placed, state(world).used, len(world.cluster.holds)) == ({"first": "a"}, 3, 2)
+
+
+@pytest.mark.parametrize("is_movement", [True, False])
+def test_only_a_movements_slots_share_the_quota_of_their_pods(is_movement):
+    running = [replica(name, nodeName="a") for name in "pq"]
+    world = world_of(node("a"), node("b"), queue("default", limit={"cpu": 2}), *running)
+    if is_movement:
+        world.put(movement("m", *(("default", name, "b") for name in "pq")))
+    world.arrive(*(reservation(name, nodeName="b", replaces={"name": name, "uid": name}) for name in "pq"))
+    assert len(world.cluster.holds) == 1 + is_movement
+    world.delete("Pod", "p")
+    assert world.cluster.queues.account("default").used["cpu"] == 2000
+    assert world.arrive(replica("new")).placed == {"new": "b"}
+
+
+def test_only_one_slot_for_a_successor_has_a_priority():
+    status, replaces = {"phase": "Invalid", "priority": 9}, {"name": "gone", "uid": "gone"}
+    world = world_of(
+        node("a"), reservation("r", 2) | {"status": status}, reservation("many", 2, replaces=replaces)
+    )
+    assert (state(world).priority, state(world, "many").phase) == (0, "Invalid")
+
+
+def test_a_new_binder_keeps_no_room_for_a_pod_that_was_moved():
+    used = reservation("r", replaces={"name": "old", "uid": "old"}) | {"status": {"phase": "Used"}}
+    old = replica("old", nodeName="a", keep_room=60)
+    old["metadata"]["deletionTimestamp"] = timestamp(NOW + 30)
+    world = world_of(node("a"), old, used)
+    assert rooms_of_terminating(world.cluster, world.now) == {}
+    world.delete("Reservation", "r")
+    assert len(rooms_of_terminating(world.cluster, world.now)) == 1
+
+
+def test_a_slot_costs_its_pod_no_more_among_many_under_a_limit():
+    def effort(count):
+        world = world_of(
+            *nodes(count // 4, cpu=4),
+            queue("default", limit={"cpu": count}),
+            reservation("r", count),
+            workers=1,
+        )
+        assert len(world.arrive(*pods("own", count, labels=R)).placed) == count
+        return world.planners[0].cluster.usage.changed.clock / count
+
+    assert effort(80) < 1.2 * effort(20)

@@ -19,7 +19,7 @@ from bayplan.planning.bookkeeper import Bookkeeper
 from bayplan.planning.fit import Fits
 from bayplan.planning.holds import nomination
 from bayplan.planning.recheck import recheck
-from bayplan.planning.successors import departures, rooms_of
+from bayplan.planning.successors import departures, rooms_of_terminating
 from bayplan.planning.upkeep import keep_up, nominated_numa, rebuild_growth
 from bayplan.rules.devices import ALLOCATED_ELSEWHERE, idle_claims
 from bayplan.runtime import metrics
@@ -74,12 +74,9 @@ class Judge:
         """Call it once the settings are in force, and before any plan is judged."""
         cluster, now = self._journal.cluster, time.time()
         self._bookkeeper.keep_up(now, self._journal.decide)
-        leaving = (
-            (uid, pod, pod.deleted)
-            for uid, pod in cluster.pods.items()
-            if pod.keep_room and pod.deleted > now
+        self._bookkeeper.keep_rooms(
+            self._rooms | rooms_of_terminating(cluster, now), now, self._journal.decide
         )
-        self._bookkeeper.keep_rooms(self._rooms | rooms_of(cluster, leaving, now), now, self._journal.decide)
 
     def keep_up(self) -> None:
         keep_up(self._journal.cluster, time.time(), self._journal.decide)

@@ -40,6 +40,9 @@ class Queues:
     def of(self, pod: Pod) -> Account:
         return self.account(self.name_of(pod))
 
+    def is_charged(self, uid: str) -> bool:
+        return uid in self._charged
+
     def charged(self, uid: str) -> Account:
         return self.account(self._charged.get(uid, DEFAULT_QUEUE))
 

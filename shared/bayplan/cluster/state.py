@@ -229,9 +229,9 @@ class Cluster:
         return held_seat(pod, self.shapes[pod.shape], hold) if pod else None
 
     def is_dormant(self, hold: Hold) -> bool:
-        """Kept room takes nothing while its terminating pod has it, or that room would count twice."""
+        """Kept room takes nothing while its pod still has it, or that room would count twice."""
         pod = self.pods.get(hold.after)
-        return bool(pod and pod.deleted and pod.node == hold.node)
+        return bool(pod and pod.node == hold.node)
 
     def _put_plain(self, table: str, key: str, record: object) -> None:
         if record is None:
@@ -271,7 +271,7 @@ class Cluster:
             and pod.shape in shapes
             and not (pod.gang or pod.deleted or pod.volumes)
         }
-        for table in (self.pods, self.assumed, self.holds, self.evictions):
+        for table in (self.pods, self.assumed, self.holds, self.evictions, self._heirs):
             for uid in table.keys() & crowd.keys():
                 del crowd[uid]
         if len(crowd) < MIN_CROWD:
@@ -410,6 +410,8 @@ class Cluster:
                 self._charge(uid, seat)
 
     def _charge(self, uid: str, seat: Seat) -> None:
+        if seat.held and self.holds[uid].after in self.pods:
+            return
         if self.queues.is_charging and seat.scheduler in self.control.policy.scheduler_names:
             self.queues.charge(uid, self.occupant(uid), seat.shape, self.nodes.rows[seat.node], seat.stays)
 

@@ -95,7 +95,7 @@ class Relocator:
             requests = stand_in.shape.requests
             names = [name for name in requests if "/" in name] or requests.keys() - {"pods"} or requests
             spare = sum(NO_RELIEF.free(cluster, name)[rows] / requests[name] for name in names)
-            return slot_hold(_UNIT, stand_in, fit.assumption(int(rows[np.argmin(spare)])))
+            return slot_hold(_UNIT, stand_in, fit.assumption(int(rows[np.argmin(spare)])), uid)
 
 
 def _slot(uid: str) -> str:

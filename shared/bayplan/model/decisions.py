@@ -72,7 +72,7 @@ class Hold(Assumption, frozen=True):
     purpose: Purpose = "nomination"
     stand_in: StandIn | None = None  # Takes the place of a pod that does not exist.
     until: int = 0  # Unix time, for growth.
-    after: str = ""  # For a successor's slot, the UID of the pod that it replaces.
+    after: str = ""  # A pod whose quota a slot shares while that exists, and on one node its room too.
 
 
 class Turn(Record, frozen=True):

@@ -24,9 +24,8 @@ def booking_of(cluster: Cluster, key: str, fact: Reservation, old: Booking | Non
             successor_selector(cluster, predecessor),
         )
     else:
-        pod = Pod(
-            namespace, name, shape_id(fact.shape), "bayplan", priority=fact.shown.priority, queue=fact.queue
-        )
+        priority = fact.shown.priority if fact.replaces else 0
+        pod = Pod(namespace, name, shape_id(fact.shape), "bayplan", priority=priority, queue=fact.queue)
         stand_in, selector = StandIn(pod, fact.shape), fact.selector
     before = old or fact.shown
     until = fact.created + min(fact.ttl, policy.max_reservation)
@@ -51,13 +50,25 @@ def booking_of(cluster: Cluster, key: str, fact: Reservation, old: Booking | Non
 def _problem(cluster: Cluster, booking: Booking) -> str:
     if booking.count > (most := cluster.control.policy.max_slots):
         return f"count is above {most}, the config's maxReservedSlots."
-    if not booking.replaces or not (pod := cluster.pods.get(uid := booking.replaces.uid)):
+    if not booking.replaces:
         return ""
-    if pod.namespace != booking.stand_in.pod.namespace or booking.count != 1:
+    pod = cluster.pods.get(uid := booking.replaces.uid)
+    if booking.count != 1 or (pod and pod.namespace != booking.stand_in.pod.namespace):
         return "replaces needs a count of 1, and a pod of this namespace."
+    if not pod:
+        return ""
     if uid in cluster.booking_index.replacing:
         return f"another reservation is for the successor of {pod.name}."
     return "" if pod.deleted else immovable(cluster, uid)
+
+
+def shared_with(cluster: Cluster, booking: Booking, node: str) -> str:
+    """Return the pod whose quota a slot shares. Not just any, or a tenant could hold twice its limit."""
+    if not booking.replaces or not (pod := cluster.pods.get(booking.replaces.uid)):
+        return ""
+    moves = (move for movement in cluster.movements.values() for move in movement.moves)
+    name = pod.full_name
+    return booking.replaces.uid if pod.node == node or any(move.pod == name for move in moves) else ""
 
 
 def immovable(cluster: Cluster, uid: str, leaving: Counter[str] | None = None) -> str:

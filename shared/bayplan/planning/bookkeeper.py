@@ -11,7 +11,7 @@ from bayplan.model.changes import Changes
 from bayplan.model.decisions import Assumption, Booking, Decide
 from bayplan.model.facts import Pod
 from bayplan.model.reservations import FINAL, Phase
-from bayplan.planning.booking_terms import booking_of
+from bayplan.planning.booking_terms import booking_of, shared_with
 from bayplan.planning.fit import Fits
 from bayplan.planning.slot_search import SlotSearch, slot_hold
 
@@ -154,9 +154,12 @@ class Bookkeeper:
     def _hold(self, key: str, found: Iterable[Assumption], decide: Decide) -> None:
         booking, holds = self._cluster.bookings[key], self._cluster.holds
         names = (name for index in count() if (name := f"{key}#{index}") not in holds)
-        after = booking.replaces.uid if booking.replaces else ""
         for taken, name in zip(found, names, strict=False):
-            decide("holds", name, slot_hold(key, booking.stand_in, taken, after))
+            decide(
+                "holds",
+                name,
+                slot_hold(key, booking.stand_in, taken, shared_with(self._cluster, booking, taken.node)),
+            )
             self._held[booking.stand_in.pod.namespace] += 1
 
     def _show(self, key: str, why: str, decide: Decide) -> None:

@@ -21,7 +21,7 @@ from bayplan.planning.holds import KEPT_WAIT, Decisions, held_for, held_wait, le
 from bayplan.planning.parking import Park
 from bayplan.planning.placement import Placer
 from bayplan.planning.preemption import Preemptor
-from bayplan.planning.slots import predecessors, slots_for
+from bayplan.planning.slots import is_kept, predecessors, slots_for
 from bayplan.planning.turns import held_note, review_turn, turn_watch
 from bayplan.planning.units import Unit, lone
 from bayplan.planning.victims import Victims
@@ -40,7 +40,7 @@ def claim_slot(fits: Fits, unit: Unit) -> Placement | None:
     cluster = fits.cluster
     if not (slots := slots_for(cluster, [unit.first])):
         return None
-    kept = {key: row for key, row in slots.items() if cluster.bookings[cluster.holds[key].unit].replaces}
+    kept = {key: row for key, row in slots.items() if is_kept(cluster, key)}
     first = _room_under(fits, unit, kept, None) if 0 < len(kept) < len(slots) else None
     return first or _room_under(fits, unit, slots, None)
 
@@ -64,11 +64,6 @@ def _room_under(fits: Fits, unit: Unit, holds: dict[str, int], among: Set[int] |
     for uid, row in holds.items():
         if among is None or row in among:
             on_row[row].append(uid)
-    if on_row and fits.of(unit.first).barred():  # The holds may have its quota, wherever they are.
-        with without(cluster, "holds", chain(*on_row.values())):
-            rows = np.flatnonzero(fits.of(unit.first).allows(ALL))
-        best = rows[np.isin(rows, list(on_row)).argmax()] if len(rows) else None
-        return None if best is None else Placement(unit.key, cluster.nodes.names[best])
     if not on_row or not (copies := Bounds(fits, unit).copies(Relief(held=True))):
         return None
     rows = np.array(sorted(on_row))
@@ -76,7 +71,12 @@ def _room_under(fits: Fits, unit: Unit, holds: dict[str, int], among: Set[int] |
         with without(cluster, "holds", on_row[row]):
             if fits.of(unit.first).allows(row):
                 return Placement(unit.key, cluster.nodes.names[row])
-    return None
+    if not fits.of(unit.first).barred():
+        return None
+    with without(cluster, "holds", chain(*on_row.values())):  # They may have its quota, wherever they are.
+        rows = np.flatnonzero(fits.of(unit.first).allows(ALL))
+    best = rows[np.isin(rows, list(on_row)).argmax()] if len(rows) else None
+    return None if best is None else Placement(unit.key, cluster.nodes.names[best])
 
 
 def review(placer: Placer, unit: Unit, own: dict[str, Hold], now: float, *, is_overtaken: bool) -> Decisions:

@@ -1,7 +1,9 @@
 """Slots: the holds of a reservation, which the pods that it selects take before any free room."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import product
 
 from msgspec.structs import replace
 
@@ -51,27 +53,50 @@ def predecessors(cluster: Cluster, slots: Slots, now: float) -> list[str]:
     return [uid for uid in uids if uid in cluster.pods and cluster.pods[uid].deleted > now - PATIENCE_SECONDS]
 
 
-def use_slots(cluster: Cluster, uid: str, here: list[str], decide: Decide) -> None:
-    """A pod that was just assumed uses up as many of these slots on its node as cover it.
+def use_slots(cluster: Cluster, uid: str, slots: Slots, decide: Decide) -> None:
+    """A pod or a stand-in that was just seated uses up as many of these slots on its node as cover it.
 
     A successor also uses up the slot that was meant for it, wherever that is.
     """
-    pod, used = cluster.pods[uid], list[str]()
-    owed = Counter(cluster.shapes[pod.shape].requests)
-    holds = {key: cluster.holds[key] for key in here if key in cluster.holds}
-    for key, hold in sorted(holds.items(), key=lambda each: cluster.is_dormant(each[1])):
-        if hold.stand_in:
-            requests = Counter(hold.stand_in.shape.requests)
-            if not used or (owed & requests).keys() - {"pods"}:
-                owed -= requests
-                used.append(hold.unit)
-                decide("holds", key, None)
+    if not (seat := cluster.seat(uid)):
+        return
+    pod, holds, used = cluster.occupant(uid), cluster.holds, list[str]()
+
+    def use(key: str) -> None:
+        used.append(holds[key].unit)
+        decide("holds", key, None)
+
+    owed = Counter(seat.shape.requests)
+    here = slots.keys() & cluster.usage.residents[cluster.nodes.rows[seat.node]]
+    for key in sorted(here, key=lambda key: (cluster.is_dormant(holds[key]), not is_kept(cluster, key), key)):
+        requests = Counter(cluster.bookings[holds[key].unit].stand_in.shape.requests)
+        if not used or (owed & requests).keys() - {"pods"}:
+            owed -= requests
+            use(key)
     if not any(cluster.bookings[unit].replaces for unit in used):
         for unit in [key for key in claimable(cluster, pod) if cluster.bookings[key].replaces][:1]:
             used.append(unit)
             for key in list(cluster.held.get(unit, ())):
                 decide("holds", key, None)
+    for key in _lending_quota(cluster, uid, seat.shape.requests, slots):
+        use(key)
     for unit, count in Counter(used).items():
-        booking, claimant = cluster.bookings[unit], Claimant(pod.name, cluster.assumed[uid].node)
+        booking, claimant = cluster.bookings[unit], Claimant(pod.name or uid, seat.node)
         phase = "Used" if booking.used + count >= booking.count else booking.phase
         decide("bookings", unit, replace(booking, used=booking.used + count, claimant=claimant, phase=phase))
+
+
+def is_kept(cluster: Cluster, slot: str) -> bool:
+    return cluster.bookings[cluster.holds[slot].unit].replaces is not None
+
+
+def _lending_quota(cluster: Cluster, uid: str, resources: Iterable[str], slots: Slots) -> Iterator[str]:
+    """Yield slots whose quota the pod has taken, until those that were released leave no limit passed."""
+    queues = cluster.queues
+    for account, name in product(queues.charged(uid).limited, resources):
+        for key in slots:
+            if account.used.get(name, 0) <= account.queue.limit.get(name, math.inf):
+                break
+            seat = cluster.seat(key) if queues.is_charged(key) else None
+            if seat and name in seat.shape.requests and account in queues.charged(key).limited:
+                yield key

@@ -42,11 +42,13 @@ def start(fits: Fits, unit: Unit, nodes: Mapping[str, str], now: float, decide: 
     for decision in decisions:
         decide(*decision)
     until = int(now) + cluster.control.policy.max_hold
-    slots = _by_row(slots_for(cluster, unit.members.values()))
+    slots = slots_for(cluster, unit.members.values())
     for uid in unit.members:
         assume(cluster, uid, seating[uid], decide, slots)
     for uid in unit.stand_ins:
         decide("holds", uid, hold_for(unit, uid, seating[uid], purpose="growth", until=until))
+        if slots:
+            use_slots(cluster, uid, slots, decide)
     if unit.key in cluster.turns:
         decide("turns", unit.key, None)
     return ""
@@ -60,21 +62,10 @@ def _rehearse(fits: Fits, unit: Unit, nodes: Mapping[str, str], lifted: list[str
     return objection, seating
 
 
-def _by_row(slots: Slots) -> dict[int, list[str]]:
-    on_row: dict[int, list[str]] = {}
-    for key, row in slots.items():
-        on_row.setdefault(row, []).append(key)
-    return on_row
-
-
 def assume(
-    cluster: Cluster,
-    uid: str,
-    assumption: Assumption,
-    decide: Decide,
-    slots: dict[int, list[str]] | None = None,
+    cluster: Cluster, uid: str, assumption: Assumption, decide: Decide, slots: Slots | None = None
 ) -> None:
-    """`slots` are those of its whole unit, by row."""
+    """`slots` are those of its whole unit."""
     if uid in cluster.holds:
         decide("holds", uid, None)
     if uid in cluster.turns:
@@ -83,8 +74,7 @@ def assume(
     if cluster.held and (member := cluster.gangs.members.get(uid)) and member.gang in cluster.held:
         _draw_on_growth(cluster, member.gang, uid, decide)
     if slots or (cluster.bookings and cluster.booking_index.selecting(cluster.pods[uid])):
-        slots = slots or _by_row(slots_for(cluster, [cluster.pods[uid]]))
-        use_slots(cluster, uid, slots.get(cluster.nodes.rows[assumption.node], []), decide)
+        use_slots(cluster, uid, slots or slots_for(cluster, [cluster.pods[uid]]), decide)
 
 
 def _draw_on_growth(cluster: Cluster, gang: str, uid: str, decide: Decide) -> None:

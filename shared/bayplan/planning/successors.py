@@ -56,10 +56,21 @@ def departures(cluster: Cluster, changes: Changes, now: float) -> dict[str, Book
         and not old.deleted
         if new or not (old.mortal and changes.finished.get(uid))  # Ending by itself is no deletion.
     )
-    return rooms_of(cluster, leaving, now)
+    return _rooms_of(cluster, leaving, now)
 
 
-def rooms_of(cluster: Cluster, leaving: Iterable[tuple[str, Pod, int]], now: float) -> dict[str, Booking]:
+def rooms_of_terminating(cluster: Cluster, now: float) -> dict[str, Booking]:
+    """For a binder that did not see them deleted. One that was moved may have its replacement already."""
+    served = {each.replaces.uid for each in cluster.reservations.values() if each.replaces}
+    leaving = (
+        (uid, pod, pod.deleted)
+        for uid, pod in cluster.pods.items()
+        if pod.keep_room and pod.deleted > now and uid not in served
+    )
+    return _rooms_of(cluster, leaving, now)
+
+
+def _rooms_of(cluster: Cluster, leaving: Iterable[tuple[str, Pod, int]], now: float) -> dict[str, Booking]:
     """Each pod comes with the time by which it is gone. Room that is meant for another is not kept."""
     most, rooms = cluster.control.policy.max_keep_room, {}
     for uid, pod, gone in leaving if "reservations" in cluster.served else ():
