@@ -361,3 +361,25 @@ def test_a_slot_costs_its_pod_no_more_among_many_under_a_limit():
         return world.planners[0].cluster.usage.changed.clock / count
 
     assert effort(80) < 1.2 * effort(20)
+
+
+@pytest.mark.parametrize(("priority", "victims"), [(9, ["low"]), (1, [])])
+def test_quota_that_is_kept_is_no_relief_unless_it_is_outranked(priority, victims):
+    running = [replica("old", nodeName="a", keep_room=60, priority=priority), pod("low", nodeName="b")]
+    world = world_of(node("a"), node("b"), queue("default", limit={"cpu": 2}), *running)
+    terminate(world, "old")
+    assert world.arrive(pod("high", priority=5)).finish_evictions() == victims
+    if not victims:
+        world.advance(1).delete("Pod", "old")
+    assert list(world.advance(1).placed) == ["high"]
+
+
+def test_large_reservations_that_do_not_fit_cost_a_namespace_little_of_the_binders_time():
+    world = world_of(*nodes(3, cpu=100), *(reservation(f"r{index}", 301) for index in range(10)))
+    assert world.bookkeeper._search.steps == 600  # One at its arrival, and one a second later.
+    assert state(world.arrive(reservation("r")).advance(1)).phase == "Reserved"
+
+
+def test_an_empty_selector_selects_the_whole_namespace():
+    world = world_of(node("a", cpu=1), reservation("r", podSelector={}))
+    assert world.arrive(pod("any")).placed == {"any": "a"}

@@ -98,7 +98,7 @@ class Cluster:
         self.gangs = Gangs(self.nodes)
         self.queues = Queues(self.gangs)
         self.held: dict[str, dict[str, int]] = {}  # By unit: the row of each of its holds.
-        self._heirs = Multimap[str, str]()  # By pod: the slot for its successor.
+        self.heirs = Multimap[str, str]()  # By pod: the slot for its successor.
         self.service_index = SelectorIndex[str]()
         self.read_labels = ReadLabels()
         self.news = News()
@@ -248,10 +248,10 @@ class Cluster:
             self.unbound[uid] = pod
         else:
             self.unbound.pop(uid, None)
-        if uid not in self._heirs:
+        if uid not in self.heirs:
             self._put_seating(table, uid, pod)
             return
-        heirs = {key: self.holds[key] for key in self._heirs[uid]}
+        heirs = {key: self.holds[key] for key in self.heirs[uid]}
         for key in heirs:
             self._put_seating("holds", key, None)
         self._put_seating(table, uid, pod)
@@ -271,7 +271,7 @@ class Cluster:
             and pod.shape in shapes
             and not (pod.gang or pod.deleted or pod.volumes)
         }
-        for table in (self.pods, self.assumed, self.holds, self.evictions, self._heirs):
+        for table in (self.pods, self.assumed, self.holds, self.evictions, self.heirs):
             for uid in table.keys() & crowd.keys():
                 del crowd[uid]
         if len(crowd) < MIN_CROWD:
@@ -433,7 +433,7 @@ class Cluster:
                 self.devices.promise(record.devices, sign)
                 self._revise(Change.DEVICES)
             if isinstance(record, Hold) and record.after:
-                self._heirs.change(record.after, uid, sign)
+                self.heirs.change(record.after, uid, sign)
         self._put_seating(table, uid, promise)
 
     def _put_shape(self, table: str, key: str, shape: Shape) -> None:

@@ -19,6 +19,8 @@ _MAX_EFFORT = 4000  # Per round, in slots tried. The binder has plans to judge.
 _EFFORT_PER_ATTEMPT = 20
 _AT_ONCE = 8  # More new ones than this wait for a round.
 _RETELL_SECONDS = 30
+_FREE_WASTE = 100  # Slots that one attempt may try in vain. After more, its namespace rests.
+_WASTE_PER_SECOND = 1000
 _OBJECT_SECONDS = 60  # How long a finished booking waits for its object to show up.
 
 
@@ -30,6 +32,7 @@ class Bookkeeper:
         self._short: dict[str, object] = {}  # Those that lack slots, next first, with the state last tried.
         self._reviewed, self._review_at = (-1, -1), 0.0
         self._told_at: dict[str, float] = {}
+        self._rests_until: dict[str, float] = {}  # By namespace.
         self._held = Counter[str]()  # Slots by namespace, as of the last round and what was booked since.
 
     def follow(self, changes: Changes, rooms: Mapping[str, Booking], now: float, decide: Decide) -> None:
@@ -59,6 +62,7 @@ class Bookkeeper:
         for known in (self._settled, self._short, self._told_at):
             for key in known.keys() - keys:
                 del known[key]
+        self._rests_until = {namespace: end for namespace, end in self._rests_until.items() if end > now}
         due = [key for key in keys if self._settled.get(key) != self._situation(key, now)]
         for key in sorted(due, key=self._age):
             self._review(key, now, decide)
@@ -138,13 +142,16 @@ class Bookkeeper:
         held, namespace = len(cluster.held.get(key, ())), booking.stand_in.pod.namespace
         if self._held[namespace] + booking.left - held > (most := cluster.control.policy.max_slots):
             why = f"namespace {namespace} may hold {most} slots in all."
-        else:
+        elif booking.left - held <= _FREE_WASTE or now >= self._rests_until.get(namespace, 0):
+            steps = self._search.steps
             is_told = now < self._told_at.get(key, 0) + _RETELL_SECONDS
             least = 1 if held or booking.used else booking.left
             found, why = self._search.find(
                 booking, booking.left - held, least, self._age(key), now, explains=not is_told
             )
             self._hold(key, found, decide)
+            if (waste := self._search.steps - steps - len(found)) > _FREE_WASTE:
+                self._rests_until[namespace] = now + waste / _WASTE_PER_SECOND
         if why:
             self._told_at[key] = now
         self._show(key, why, decide)

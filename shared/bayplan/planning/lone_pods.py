@@ -40,6 +40,11 @@ def claim_slot(fits: Fits, unit: Unit) -> Placement | None:
     cluster = fits.cluster
     if not (slots := slots_for(cluster, [unit.first])):
         return None
+    # There may be thousands, and the first usually does.
+    slot, row = next(iter(slots.items()))
+    with without(cluster, "holds", [slot]):
+        if fits.of(unit.first).allows(row):
+            return Placement(unit.key, cluster.nodes.names[row])
     kept = {key: row for key, row in slots.items() if is_kept(cluster, key)}
     first = _room_under(fits, unit, kept, None) if 0 < len(kept) < len(slots) else None
     return first or _room_under(fits, unit, slots, None)
@@ -50,8 +55,11 @@ def awaits_slot(fits: Fits, unit: Unit, now: float) -> bool:
     slots = slots_for(fits.cluster, [unit.first])
     if not (leaving := predecessors(fits.cluster, slots, now)):
         return False
-    with without(fits.cluster, "pods", leaving):
-        return _room_under(fits, unit, slots, None) is not None
+    for gone in (leaving[:1], leaving):  # There may be thousands.
+        with without(fits.cluster, "pods", gone):
+            if _room_under(fits, unit, slots, None):
+                return True
+    return False
 
 
 def borrow_room(fits: Fits, unit: Unit, now: float, among: Set[int] | None = None) -> Placement | None:

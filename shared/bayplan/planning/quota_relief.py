@@ -84,11 +84,18 @@ def quota_relief(cluster: Cluster, victims: Victims, demands: Demands, now: floa
     victims.fits.surveyed += len(charged) // 8
     placed = {uid for uid in charged if uid in cluster.assumed or cluster.occupant(uid).node}
     leaving = [uid for uid in charged if uid in placed and is_leaving(cluster, uid, victims.priority, now)]
+    kept = [uid for uid in leaving if uid in cluster.heirs]  # Their quota passes to a slot.
+    leaving = [uid for uid in leaving if uid not in cluster.heirs]
     excess -= _freed(cluster, leaving)
     displaced = []
     for uid in sorted(uid for uid in charged if uid not in placed):
         if (freed := _freed(cluster, [uid])).keys() & excess.keys() and victims.outranks(uid):
             displaced.append(uid)
+            excess -= freed
+    for uid in kept:
+        if (freed := _freed(cluster, [uid])).keys() & excess.keys() and victims.outranks(uid):
+            leaving.append(uid)
+            displaced += cluster.heirs[uid]
             excess -= freed
     lumps = _least_victims(cluster, victims, placed, excess)
     return None if lumps is None else QuotaRelief(leaving, displaced, lumps, excess)

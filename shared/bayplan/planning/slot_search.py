@@ -15,6 +15,7 @@ from bayplan.planning.fit import Fits, fit_key
 from bayplan.planning.holds import without
 from bayplan.planning.placement import FAIR_SAMPLE, Placer
 from bayplan.planning.victims import PATIENCE_SECONDS
+from bayplan.rules.queue import shortfalls
 
 _TRIAL = "reservation#trial"
 
@@ -93,9 +94,10 @@ class SlotSearch:
 
     def _has_room(self, pod: Pod, slots: int) -> bool:
         fit = self._fits.of(pod)
+        requests = {name: amount * slots for name, amount in self._cluster.shapes[pod.shape].requests.items()}
         return bool(
             fit.local
-            and not fit.barred()
+            and not shortfalls(self._cluster.queues.of(pod), requests)
             and copies_of(self._cluster, fit.local, NO_RELIEF, None).sum() >= slots
         )
 

@@ -16,15 +16,8 @@ from bayplan.planning.victims import PATIENCE_SECONDS
 Slots = dict[str, int]  # The row of each hold.
 
 
-def claimable(cluster: Cluster, pod: Pod) -> list[str]:
-    """Return the reservations that the pod may use now, those for a successor first."""
-    keys = [
-        key for key in cluster.booking_index.selecting(pod) if _admits(cluster, cluster.bookings[key], pod)
-    ]
-    return sorted(keys, key=lambda key: not cluster.bookings[key].replaces) if len(keys) > 1 else keys
-
-
 def _admits(cluster: Cluster, booking: Booking, pod: Pod) -> bool:
+    """A slot for a successor opens once its pod is deleted."""
     if not (replaced := booking.replaces):
         return True
     predecessor = cluster.pods.get(replaced.uid)
@@ -38,17 +31,21 @@ def successor_name(pod: Pod) -> str:
 
 
 def slots_for(cluster: Cluster, pods: Iterable[Pod]) -> Slots:
-    """What is for one member of a unit is for all."""
+    """Those for a successor come first. What is for one member of a unit is for all."""
     slots: Slots = {}
     if cluster.bookings:
-        for key in dict.fromkeys(key for pod in pods for key in claimable(cluster, pod)):
-            slots |= cluster.held.get(key, {})
+        held, index = cluster.held, cluster.booking_index
+        kinds = {(pod.labels, successor_name(pod)): pod for pod in pods}.values()
+        for is_successor, pod in product((True, False), kinds):
+            for key in filter(held.__contains__, index.selecting(pod, is_successor=is_successor)):
+                if _admits(cluster, cluster.bookings[key], pod):
+                    slots |= held[key]
     return slots
 
 
 def predecessors(cluster: Cluster, slots: Slots, now: float) -> list[str]:
     """Return the pods that have yet to leave the room, or the quota, of these slots."""
-    bookings = (cluster.bookings[unit] for unit in {cluster.holds[key].unit for key in slots})
+    bookings = (cluster.bookings[unit] for unit in dict.fromkeys(cluster.holds[key].unit for key in slots))
     uids = (booking.replaces.uid for booking in bookings if booking.replaces)
     return [uid for uid in uids if uid in cluster.pods and cluster.pods[uid].deleted > now - PATIENCE_SECONDS]
 
@@ -74,7 +71,8 @@ def use_slots(cluster: Cluster, uid: str, slots: Slots, decide: Decide) -> None:
             owed -= requests
             use(key)
     if not any(cluster.bookings[unit].replaces for unit in used):
-        for unit in [key for key in claimable(cluster, pod) if cluster.bookings[key].replaces][:1]:
+        meant = cluster.booking_index.selecting(pod, is_successor=True)
+        if unit := next((key for key in meant if _admits(cluster, cluster.bookings[key], pod)), None):
             used.append(unit)
             for key in list(cluster.held.get(unit, ())):
                 decide("holds", key, None)

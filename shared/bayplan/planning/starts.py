@@ -73,7 +73,7 @@ def assume(
     decide("assumed", uid, assumption)
     if cluster.held and (member := cluster.gangs.members.get(uid)) and member.gang in cluster.held:
         _draw_on_growth(cluster, member.gang, uid, decide)
-    if slots or (cluster.bookings and cluster.booking_index.selecting(cluster.pods[uid])):
+    if slots or (cluster.bookings and cluster.booking_index.audiences(cluster.pods[uid])):
         use_slots(cluster, uid, slots or slots_for(cluster, [cluster.pods[uid]]), decide)
 
 
