@@ -5,6 +5,7 @@ queue is empty, so jobs never pile up, and no mark of a running job is left for 
 """
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -124,6 +125,8 @@ class _Worker(SimpleWorker):
             queue.enqueue(job, job_timeout=timeout, result_ttl=0, failure_ttl=_KEEP_FAILURE_SECONDS)
 
     def _rest_left(self, job: str, chore: Chore) -> float:
+        if chore.needs and not self.connection.exists(chore.needs):
+            return math.inf
         first = self._started + chore.rest_seconds - time.monotonic() if chore.rests_first else 0
         return max(first, self.connection.pttl(keys.recent_job(self._lane, job)) / 1000, 0)
 

@@ -16,7 +16,6 @@ from bayplan.model.errors import BayplanError
 from bayplan.model.reports import Outcome
 from bayplan.runtime.options import Options
 from bayplan.runtime.service import Service
-from bayplan.store import keys
 from bayplan.store.connection import connect
 from bayplan.store.history import add_history
 
@@ -30,12 +29,10 @@ def move_pods(service: Service) -> None:
 
 
 async def _move_pods(options: Options) -> None:
-    async with connect(options.redis_url) as redis:
-        if await redis.exists(keys.table("movements")):  # It spares the API server an idle poll.
-            async with KubeClient(options.kubeconfig, options.context) as client:
-                for movement in await _unfinished(client):
-                    if evicted := await _advance(client, movement):
-                        await add_history(redis, evicted)
+    async with connect(options.redis_url) as redis, KubeClient(options.kubeconfig, options.context) as client:
+        for movement in await _unfinished(client):
+            if evicted := await _advance(client, movement):
+                await add_history(redis, evicted)
 
 
 async def _unfinished(client: KubeClient) -> list[MovementObject]:

@@ -9,6 +9,7 @@ from bayplan.jobs.movements import move_pods
 from bayplan.model.config import Config, Peer
 from bayplan.model.reports import HOME
 from bayplan.runtime.service import Service
+from bayplan.store import keys
 
 
 class Chore(NamedTuple):
@@ -18,6 +19,7 @@ class Chore(NamedTuple):
     rest_seconds: float  # From the end of one run until the next is enqueued.
     timeout_seconds: int = 900
     rests_first: bool = False
+    needs: str = ""  # A key without which there is nothing to do.
 
 
 Lane = dict[str, Chore]
@@ -26,7 +28,7 @@ Lane = dict[str, Chore]
 def lanes(config: Config) -> dict[str, Lane]:
     table = {
         "audit": {"audit": Chore(audit, config.audit_seconds, rests_first=True)},
-        "movements": {"move": Chore(move_pods, 0.5, timeout_seconds=300)},
+        "movements": {"move": Chore(move_pods, 0.5, timeout_seconds=300, needs=keys.table("movements"))},
     }
     for peer in (None, *config.peers) if config.peers else ():
         chore = Chore(partial(_overflow, peer), 0.1, timeout_seconds=300)
