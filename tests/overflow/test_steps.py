@@ -146,6 +146,24 @@ def test_the_mirror_keeps_the_api_servers_rules_whatever_the_peers_release():
     ]
 
 
+@pytest.mark.parametrize(
+    ("size", "completed", "failed"),
+    [(9, "0,2-5", "1,6"), (5, "0,2-4", "1"), (3, "0,2", "1"), (1, "0", None)],
+)
+def test_a_job_that_shrank_too_late_shows_only_the_indexes_that_it_has(size, completed, failed):
+    job = original("started", parallelism=size, completions=size)
+    status = mirror(
+        job, completedIndexes="0,2-5", failedIndexes="1,6", conditions=conditions("Failed")
+    ).status
+    assert (status["completedIndexes"], status.get("failedIndexes")) == (completed, failed)
+
+
+@pytest.mark.parametrize(("parallelism", "shown"), [(2, 1), (1, 2)])
+def test_successes_fall_only_where_the_api_server_allows_it(parallelism, shown):
+    job = original("started", parallelism=parallelism, completions=2, status={"succeeded": 2})
+    assert mirror(job, succeeded=1, conditions=conditions("Failed")).status["succeeded"] == shown
+
+
 def test_a_copy_has_nothing_that_was_generated_for_its_original():
     labels = {"app": "a", "job-name": "x", "controller-uid": "x", "batch.kubernetes.io/controller-uid": "x"}
     job = original(

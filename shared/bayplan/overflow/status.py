@@ -30,6 +30,7 @@ def mirrored(job: Job, copy: Job, ticket: Ticket, now: int) -> Fields:
     status["startTime"] = job.status.get("startTime") or copy.status.get("startTime") or _timestamp(now)
     if status.get("ready", 0) > status.get("active", 0):
         status["ready"] = status.get("active", 0)
+    status = _within_size(job, status)
     if copy.is_finished:
         status = {key: value for key, value in status.items() if key not in _COUNTS}
     if copy.shows("Complete"):
@@ -51,6 +52,28 @@ def lost(job: Job, last_seen: Job, ticket: Ticket, now: int) -> Fields:
     return mirrored(
         job, Job({"status": last_seen.status | {"conditions": [*conditions.values()]}}), ticket, now
     )
+
+
+def _within_size(job: Job, status: Fields) -> Fields:
+    """An Indexed Job may shrink at home, and its copy end before it hears of that."""
+    status, size = dict(status), job.spec.get("completions")
+    for key in ("completedIndexes", "failedIndexes"):
+        if size is not None and status.get(key) and (kept := _indexes_below(size, status.pop(key))):
+            status[key] = kept
+    if size != job.spec.get("parallelism") and status.get("succeeded", 0) < job.status.get("succeeded", 0):
+        status["succeeded"] = job.status["succeeded"]  # It may fall only while the two are equal.
+    return status
+
+
+def _indexes_below(size: int, indexes: str) -> str:
+    kept = []
+    for span in indexes.split(","):
+        first, _, last = span.partition("-")
+        if int(last or first) < size:
+            kept.append(span)
+        elif int(first) < size:
+            kept.append(first if int(first) == size - 1 else f"{first}-{size - 1}")
+    return ",".join(kept)
 
 
 def _assembled(job: Job, status: Fields, conditions: dict[str, Fields], ticket: Ticket, now: int) -> Fields:
