@@ -79,22 +79,10 @@ STEPS = {
     "await the peer's controller": (original("withdrawing"), twin(fence=2, suspend=True), "none", "nothing"),
     "await the pods": (original("withdrawing"), twin(**HALTED), "unbound", "nothing"),
     "it started just then": (original("withdrawing"), twin(**HALTED), "bound", "started Suspended"),
-    "and is resumed where it is": (
-        original("started"),
-        twin(**HALTED),
-        "unknown",
-        "edit copy {'suspend': False}",
-    ),
     "it has come to rest": (original("withdrawing"), twin(**HALTED), "none", "dropping"),
     "drop": (original("dropping"), twin(**HALTED), "unknown", "delete copy"),
     "pods that outlive the copy": (original("dropping"), None, "unbound", "nothing"),
     "known to be gone": (original("dropping"), None, "none", "waiting"),
-    "edits are passed on": (
-        original("started", metadata=EDITED, suspend=True, parallelism=3),
-        twin(fence=1),
-        "unknown",
-        "edit copy {'suspend': True, 'parallelism': 3}",
-    ),
     "the result of a deleted copy": (
         original("sent"),
         twin(fence=1, metadata=DELETED, status=DONE),
@@ -123,6 +111,38 @@ STEPS = {
 @pytest.mark.parametrize(("job", "copy", "pods", "expected"), STEPS.values(), ids=list(STEPS))
 def test_steps(job, copy, pods, expected):
     assert outcome(job, copy, pods) == expected
+
+
+EDITS = {
+    "resume a copy that started while it was halted": (
+        original("started"),
+        twin(**HALTED),
+        [{"suspend": False}],
+    ),
+    "together": (
+        original("started", metadata=EDITED, suspend=True, parallelism=3),
+        twin(fence=1),
+        [{"suspend": True, "parallelism": 3}],
+    ),
+    "completions in tandem": (
+        original("started", metadata=EDITED, completions=2, parallelism=1),
+        twin(fence=1, completions=4, parallelism=4),
+        [{"parallelism": 2, "completions": 2}, {"parallelism": 1}],
+    ),
+    "keep what the peer's admission set": (original("started"), twin(fence=1, activeDeadlineSeconds=60), []),
+}
+
+
+@pytest.mark.parametrize(("job", "copy", "expected"), EDITS.values(), ids=list(EDITS))
+def test_edits_are_passed_on_once_the_status_is_mirrored(job, copy, expected):
+    first = next_step(job, copy, "unknown", PEER, NOW)
+    assert first.action == "set status"
+    job = after(job, first)
+    for spec in expected:
+        step = next_step(job, copy, "unknown", PEER, NOW)
+        assert (step.action, step.body["spec"]) == ("edit copy", spec)
+        copy = after(copy, step)
+    assert not next_step(job, copy, "unknown", PEER, NOW)
 
 
 def mirror(job, **status):

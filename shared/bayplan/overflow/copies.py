@@ -63,7 +63,12 @@ def is_copy_of(copy: Job, job: Job, home_id: str) -> bool:
 
 
 def edits_to_pass_on(job: Job, copy: Job) -> Fields:
-    return {key: job.spec.get(key) for key in _MUTABLE if job.spec.get(key) != copy.spec.get(key)}
+    """Until the Job is edited, any other difference is the work of that cluster's admission, and stays."""
+    keys = ("suspend",) if job.generation == job.ticket.generation else _MUTABLE
+    edits = {key: job.spec.get(key) for key in keys if job.spec.get(key) != copy.spec.get(key)}
+    if "completions" in edits:  # It only changes with an equal parallelism. The next edit corrects that.
+        edits["parallelism"] = edits["completions"]
+    return edits
 
 
 def has_run(copy: Job) -> bool:

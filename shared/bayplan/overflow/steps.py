@@ -47,10 +47,9 @@ def next_step(job: Job, found: Job | None, pods: Pods, site: Site, now: int) -> 
     started = replace(ticket, phase="started", why="")
     if not copy or (copy.is_deleted and not copy.is_finished):
         return set_status(job, lost(job, copy or job, started, now))
-    if ticket.phase == "started" and not copy.is_finished and (edits := edits_to_pass_on(job, copy)):
-        return _edit(job, copy, edits)
     if ticket.phase == "started" or has_run(copy) or pods == "bound":
-        return set_status(job, mirrored(job, copy, started, now))
+        # The status goes first, since that cluster may refuse an edit for good.
+        return set_status(job, mirrored(job, copy, started, now)) or _pass_on(job, copy)
     return _start(job, copy, pods, site, now) if ticket.phase == "sent" else _halt(job, copy, pods, now)
 
 
@@ -112,6 +111,11 @@ def _halt(job: Job, copy: Job, pods: Pods, now: int) -> Step | None:
         return _edit(job, copy, {"suspend": True})
     is_still = pods == "none" and copy.shows("Suspended") and not copy.status.get("active")
     return set_ticket(job, replace(job.ticket, phase="dropping"), now) if is_still else None
+
+
+def _pass_on(job: Job, copy: Job) -> Step | None:
+    edits = edits_to_pass_on(job, copy)
+    return _edit(job, copy, edits) if edits else None
 
 
 def _release(job: Job, pods: Pods, now: int) -> Step | None:
