@@ -4,7 +4,7 @@ from bayplan.overflow.copies import HOME_LABEL, ORIGINAL, copy_name, copy_of, po
 from bayplan.overflow.job import Setback
 from bayplan.overflow.references import references_of
 from bayplan.overflow.steps import next_step
-from bayplan.overflow.verdicts import bar, is_offered, refuse
+from bayplan.overflow.verdicts import bar, choose, is_offered, refuse
 from tests.support.manifests import pod
 from tests.support.overflow import DELETED, NOW, PEER, after, conditions, original, twin
 
@@ -229,6 +229,11 @@ def test_new_counts_are_written_once_a_minute_and_new_reasons_at_once():
     assert not refuse(job, "home", "0/4 nodes", ["home"], NOW + 59)
     assert refuse(job, "home", "0/4 nodes", ["home"], NOW + 60)
     assert refuse(job, "home", "over quota", ["home"], NOW)
+
+
+def test_a_job_that_is_chosen_as_it_resumes_no_longer_shows_suspended():
+    job = original("waiting", status={"conditions": conditions("Suspended")})
+    assert after(job, choose(job, PEER, NOW)).conditions["Suspended"]["status"] == "False"
 
 
 def test_bars():

@@ -18,7 +18,8 @@ _PRECURSORS = {"Complete": "SuccessCriteriaMet", "Failed": "FailureTarget"}
 def with_ticket(job: Job, ticket: Ticket, now: int) -> Fields:
     """For a Job that has not started. Nothing is mirrored yet, since counters can never be taken back."""
     conditions = dict(job.conditions)
-    if ticket.phase == "waiting" and job.is_suspended != job.shows("Suspended"):
+    is_due = ticket.phase == "waiting" or not job.is_suspended  # A suspension shows once the copy is gone.
+    if is_due and job.is_suspended != job.shows("Suspended"):
         words = ("JobSuspended", "Job suspended") if job.is_suspended else ("JobResumed", "Job resumed")
         conditions["Suspended"] = _condition(job, "Suspended", job.is_suspended, *words, now)
     return _assembled(job, job.status, conditions, ticket, now)
