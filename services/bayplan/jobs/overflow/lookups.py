@@ -12,6 +12,7 @@ from bayplan.overflow.references import CLAIM_TEMPLATE, Reference, references_of
 # A row of a table. Even a Secret's metadata can hold its data, as kubectl's last applied configuration.
 _ROW = "application/json;as=Table;g=meta.k8s.io;v=v1"
 _KEEP_SECONDS = 5
+_MAX_NAME = 253
 
 
 class Findings(NamedTuple):
@@ -48,6 +49,8 @@ class Lookups:
 
     async def _get(self, reference: Reference) -> tuple[int, Fields]:
         kind, namespace, name = reference
+        if len(name) > _MAX_NAME:  # A volume may name anything, and the server hangs up on a huge request.
+            return 404, {}
         path = f"/namespaces/{namespace}/{kind.lower()}s/{quote(name, safe='')}"
         if kind == CLAIM_TEMPLATE:
             reply = await self._client.send("GET", f"/apis/resource.k8s.io/v1{path}")
