@@ -23,6 +23,7 @@ _ROUND_SECONDS = 3  # For lookups, and as much for planning. The other Jobs foll
 _REST_FACTOR = 4  # Going over refused Jobs again takes at most a fifth of the time.
 
 Verdict = tuple[Job, str]  # Why it is refused, or "" if it fits.
+_Try = tuple[str, int, int]
 
 
 class Placer:
@@ -30,8 +31,9 @@ class Placer:
 
     def __init__(self, follower: Follower) -> None:
         self._follower = follower
-        self._judged: set[tuple[str, int, int]] = set()  # In this pass.
+        self._judged: set[_Try] = set()  # In this pass.
         self._effort, self._next_pass_at = 0.0, math.inf
+        self._gaps: dict[_Try, tuple[int, float]] = {}  # The fewest pods that a Job lacked, and since when.
 
     async def judge(
         self, offered: Sequence[Job], placed: Sequence[Job], site: Site, lookups: Lookups
@@ -46,7 +48,7 @@ class Placer:
             cluster = await self._follower.catch_up()
             coming = [
                 (job, count, await lookups.claim_templates(job))
-                for job, count in pods_to_come(cluster, placed)
+                for job, count in self._without_stalled(pods_to_come(cluster, placed), site, began)
             ]
             verdicts += await self._plan(cluster, coming, await _check(free, cluster, lookups))
         self._judged.update(_try_of(job) for job, _ in verdicts)
@@ -57,6 +59,20 @@ class Placer:
 
     def judge_again(self, job: Job) -> None:
         self._judged.discard(_try_of(job))
+
+    def _without_stalled(
+        self, lacking: list[tuple[Job, int]], site: Site, now: float
+    ) -> list[tuple[Job, int]]:
+        """A started Job is never withdrawn, so pods that a ResourceQuota refuses would hold room for good."""
+        self._gaps = {
+            _try_of(job): min((count, now), self._gaps.get(_try_of(job), (count, now)))
+            for job, count in lacking
+        }
+        return [
+            (job, count)
+            for job, count in lacking
+            if job.ticket.phase != "started" or now < self._gaps[_try_of(job)][1] + site.start_seconds
+        ]
 
     async def _plan(
         self,
@@ -99,5 +115,5 @@ async def _check(jobs: list[Job], cluster: Cluster, lookups: Lookups) -> list[tu
     return checked
 
 
-def _try_of(job: Job) -> tuple[str, int, int]:
+def _try_of(job: Job) -> _Try:
     return job.uid, job.generation, job.ticket.attempt

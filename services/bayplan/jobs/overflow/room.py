@@ -23,6 +23,7 @@ _PLAN_SECONDS = 10
 
 def pods_to_come(cluster: Cluster, placed: Sequence[Job]) -> list[tuple[Job, int]]:
     """Return the Jobs on this cluster whose pods its log does not all show, with how many it lacks."""
+    placed = [job for job in placed if pods_wanted(job)]
     shown = Counter((pod.namespace, pod.owner) for pod in cluster.pods.values()) if placed else Counter()
     lacking = (
         (job, pods_wanted(job) - shown[job.namespace, f"Job/{copy_name(job, job.ticket.attempt)}"])
