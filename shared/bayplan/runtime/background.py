@@ -27,13 +27,16 @@ class Background:
         if task := self._tasks.pop(key, None):
             task.cancel()
 
+    def cancel_all(self) -> None:
+        for task in self._tasks.values():
+            task.cancel()
+
     async def run(self) -> None:
         """Raise what any task raises. Cancelling this cancels them all."""
         try:
             await self._failure
         finally:
-            for task in self._tasks.values():
-                task.cancel()
+            self.cancel_all()
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         if self._tasks.get(task.get_name()) is task:

@@ -60,6 +60,7 @@ class Station:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._errands.cancel_all()  # They would go on under the old config.
         await self._cleanup.aclose()
 
     async def run_round(self) -> None:
@@ -107,6 +108,7 @@ class Station:
         if self.peer and found == self._home_id:
             raise UnusableError("Its kubeconfig leads to this cluster.")
         if found != self._id:
+            self._errands.cancel_all()  # They would take their copies for lost.
             self._copies.close()
             self._id, self._copies = found, Mirror.of_copies(there, self._home_id, self._news)
         await self._copies.keep_up()
