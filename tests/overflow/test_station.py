@@ -7,6 +7,8 @@ from unittest.mock import AsyncMock, MagicMock
 import pytest
 
 from bayplan.jobs.overflow import station
+from bayplan.jobs.overflow.follower import UnusableError
+from bayplan.kube.client import UnreachableError
 from bayplan.model.config import Config
 from tests.support.overflow import HOME, original
 
@@ -55,3 +57,20 @@ def test_errands_end_with_what_they_were_started_for(lane, change):
         assert running.cancelling()
 
     asyncio.run(scenario())
+
+
+@pytest.mark.parametrize("outage", ["Redis", "API server"])
+def test_home_has_its_minute_after_a_long_outage(lane, outage):
+    async def scenario():
+        async with lane.open() as home:
+            lane.identify.side_effect = UnreachableError("down")
+            for lane.now in range(100 if outage == "API server" else 0):  # Without Redis there are no rounds.
+                await home.run_round()
+            lane.identify.side_effect, lane.check.side_effect = None, UnusableError("No binder is active.")
+            for lane.now in range(100, 200):
+                await home.run_round()
+                if lane.errand.called:
+                    return lane.now - 100
+        return None
+
+    assert asyncio.run(scenario()) == pytest.approx(60, abs=5)

@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 _QUIET_SECONDS = 1  # Between rounds, while no Job changes.
 _RETRY_SECONDS = 1
 _HOME_GRACE_SECONDS = 60  # A restart at home must not send every new Job away.
+_MAX_ROUND_GAP = 5  # In a longer one the lane itself was out, and the rest of Bayplan needs time after it.
 
 
 class Station:
@@ -45,7 +46,7 @@ class Station:
         self._placer, self._reporter = Placer(self._follower), Reporter(service.options.redis_url, self._name)
         self._errands, self._cleanup, self._news = Background(), AsyncExitStack(), asyncio.Event()
         self._there: KubeClient | None = None
-        self._id, self._usable_at = "", time.monotonic()
+        self._id, self._round_at, self._unusable_for = "", time.monotonic(), 0.0
 
     async def __aenter__(self) -> "Station":
         async with AsyncExitStack() as cleanup:
@@ -68,6 +69,7 @@ class Station:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._news.wait(), _QUIET_SECONDS)
         self._news.clear()
+        before, self._round_at = self._round_at, time.monotonic()
         jobs = list(self._readable())
         offered, problem = [job for job in jobs if is_offered(job, self._name)], ""
         try:
@@ -76,11 +78,13 @@ class Station:
             await self._follower.check()
             placed = [job for job in jobs if job.ticket.cluster_id == site.id]
             verdicts = await self._placer.judge(offered, placed, site, self._lookups)
-            self._usable_at = time.monotonic()
+            self._unusable_for = 0
         except BayplanError as error:
             log.warning("a cluster takes no Jobs", extra={"cluster": self._name, "cause": str(error)})
             problem = _in_public_words(error)
-            is_excused = not self.peer and time.monotonic() < self._usable_at + _HOME_GRACE_SECONDS
+            if not isinstance(error, UnreachableError):  # No Bayplan can come back before its API server.
+                self._unusable_for += min(self._round_at - before, _MAX_ROUND_GAP)
+            is_excused = not self.peer and self._unusable_for < _HOME_GRACE_SECONDS
             verdicts = [] if is_excused else [(job, problem) for job in offered]
         await asyncio.gather(*map(self._record, verdicts))
         await self._reporter.publish(list(self._readable()), self._id, problem, self._clusters())
