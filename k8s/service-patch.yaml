@@ -19,6 +19,7 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
             - {name: BAYPLAN_REDIS_URL, value: "redis://:$(REDIS_PASSWORD)@redis:6379"}
+            - {name: BAYPLAN_REDIS_WAIT, value: "100"} # Less than the startup probe allows.
             - {name: BAYPLAN_CONFIG, value: /etc/bayplan/config.yaml}
             - {name: BAYPLAN_LISTEN, value: "[$(POD_IP)]:8080"} # Suits IPv4 and IPv6 clusters alike.
           ports:

@@ -16,6 +16,7 @@ from bayplan.cli.parameters import (
     Kubeconfig,
     Listen,
     RedisUrl,
+    RedisWait,
     Unused,
     Workers,
     listen_address,
@@ -84,6 +85,7 @@ def run(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
     redis_url: RedisUrl = None,
+    redis_wait: RedisWait = 0,
     config: ConfigPath = None,
     listen: Listen = None,
 ) -> None:
@@ -91,7 +93,7 @@ def run(
     from bayplan.cli.supervisor import run_all
 
     run_all(
-        Options(redis_url or "", kubeconfig, context, config, listen_address(listen)),
+        Options(redis_url or "", kubeconfig, context, config, listen_address(listen), redis_wait),
         workers,
         is_shadow=shadow,
     )
@@ -108,6 +110,7 @@ def dashboard(
         typer.Option(envvar="BAYPLAN_ALLOW_HOST", metavar="NAME", help="A name by which browsers reach it."),
     ] = None,
     redis_url: RedisUrl = None,
+    redis_wait: RedisWait = 0,
     file: inspecting.From = None,
     config: ConfigPath = None,
     kubeconfig: Unused = None,
@@ -118,7 +121,7 @@ def dashboard(
     from bayplan.dashboard.service import Site
 
     host, port = listen_address(listen) or ("127.0.0.1", 8470)
-    run_dashboard(Source(redis_url, file, config), Site(host, port, allow_host or ()))
+    run_dashboard(Source(redis_url, file, config), Site(host, port, allow_host or ()), redis_wait)
 
 
 def _service_command(name: str) -> Callable[..., None]:
@@ -126,15 +129,14 @@ def _service_command(name: str) -> Callable[..., None]:
         kubeconfig: Kubeconfig = None,
         context: Context = None,
         redis_url: RedisUrl = None,
+        redis_wait: RedisWait = 0,
         config: ConfigPath = None,
         listen: Listen = None,
     ) -> None:
         from bayplan.cli.launch import run_one
 
-        run_one(
-            name,
-            Options(redis_url or default_redis_url(), kubeconfig, context, config, listen_address(listen)),
-        )
+        url = redis_url or default_redis_url()
+        run_one(name, Options(url, kubeconfig, context, config, listen_address(listen), redis_wait))
 
     return command
 

@@ -12,7 +12,7 @@ from bayplan.runtime.options import Options
 from bayplan.runtime.service import Service, run_until_signalled
 
 
-def run_dashboard(source: Source, site: Site) -> None:
+def run_dashboard(source: Source, site: Site, redis_wait: float) -> None:
     start_logging("dashboard")
     if source.file:
         cluster, dump = take_snapshot(source, may_be_partial=True)
@@ -20,5 +20,5 @@ def run_dashboard(source: Source, site: Site) -> None:
         gc.enable()  # Unlike the other commands that take a snapshot, this one stays.
         run_until_signalled(serve_file(cluster, dump, site))
     else:
-        service = Service(Options(source.url), ConfigFile(source.config), Health())
+        service = Service(Options(source.url, redis_wait=redis_wait), ConfigFile(source.config), Health())
         run_until_signalled(serve_log(service, site))

@@ -9,21 +9,15 @@ from importlib import import_module
 from tempfile import TemporaryDirectory
 
 from bayplan.model.config import Config
-from bayplan.model.errors import BayplanError
 from bayplan.runtime.config_file import ConfigFile
+from bayplan.runtime.first_contact import check_redis
 from bayplan.runtime.health import Health
 from bayplan.runtime.logs import start_logging
 from bayplan.runtime.options import Options
-from bayplan.store.connection import connect_or_explain
 
 
 async def check_set_up(services: Sequence[str], options: Options, config: Config) -> None:
-    async with connect_or_explain(options.redis_url) as redis:
-        memory = await redis.info("memory")
-    if memory.get("maxmemory") and (policy := memory["maxmemory_policy"]) != "noeviction":
-        raise BayplanError(
-            f"Redis could drop Bayplan's keys: set its maxmemory-policy, now {policy}, to noeviction"
-        )
+    await check_redis(options)
     if list(services) != ["scheduler"]:  # Workers hold no credentials, and need not load a client.
         from bayplan.kube.access import permissions, require
         from bayplan.kube.client import KubeClient

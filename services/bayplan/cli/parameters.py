@@ -17,7 +17,15 @@ Kubeconfig = Annotated[
 Context = Annotated[str | None, typer.Option(envvar="BAYPLAN_CONTEXT", help="A context of the kubeconfig.")]
 RedisUrl = Annotated[
     str | None,
-    typer.Option(envvar="BAYPLAN_REDIS_URL", metavar="URL", help="redis://, rediss:// or unix://."),
+    typer.Option(
+        envvar="BAYPLAN_REDIS_URL", metavar="URL", help="redis[s]://, redis[s]+sentinel:// or unix://."
+    ),
+]
+RedisWait = Annotated[
+    float,
+    typer.Option(
+        envvar="BAYPLAN_REDIS_WAIT", metavar="SECONDS", min=0, help="Wait this long for Redis to come up."
+    ),
 ]
 ConfigPath = Annotated[
     Path | None, typer.Option(envvar="BAYPLAN_CONFIG", metavar="FILE", help="YAML, reloaded when it changes.")

@@ -18,9 +18,10 @@ from bayplan.dashboard.web import application
 from bayplan.model.dumps import Dump
 from bayplan.model.errors import BayplanError
 from bayplan.model.reports import Outcome
+from bayplan.runtime.first_contact import check_redis
 from bayplan.runtime.health import Health
 from bayplan.runtime.service import Service, race
-from bayplan.store.connection import connect, connect_or_explain
+from bayplan.store.connection import connect
 from bayplan.store.history import read_history
 
 
@@ -31,8 +32,7 @@ class Site(NamedTuple):
 
 
 async def serve_log(service: Service, site: Site) -> None:
-    async with connect_or_explain(service.options.redis_url):
-        pass  # A wrong URL ends the command. Later outages do not.
+    await check_redis(service.options)  # A wrong URL ends the command. Later outages do not.
     async with connect(service.options.redis_url) as redis:
         board = Board(partial(read_history, redis), outage=LOADING)
         async with _serving(board, service.health, site):

@@ -24,7 +24,7 @@ from bayplan.jobs.table import Chore, Lane, lanes
 from bayplan.model.errors import BayplanError
 from bayplan.runtime.service import OUTAGES, Service
 from bayplan.store import keys
-from bayplan.store.connection import OPTIONS
+from bayplan.store.connection import REPLY_SECONDS, connect_blocking
 
 log = logging.getLogger(__name__)
 
@@ -34,15 +34,20 @@ _FORGOTTEN = (InvalidJobOperation, NoSuchJobError)  # Redis was emptied while th
 
 
 def run_lane(service: Service, name: str, started: float) -> None:
+    logging.getLogger("rq.worker").addFilter(_is_news)
     threading.Thread(target=_keep_turn, args=(service, name), daemon=True).start()
     while True:
-        # A connection of its own, because RQ lengthens its timeout.
-        with Redis.from_url(service.options.redis_url, **OPTIONS) as redis:
+        with connect_blocking(service.options.redis_url) as redis:
             try:
                 _Worker(service, name, started, redis).work(logging_level="WARNING")
             except RedisError as error:
                 log.warning("starting over", extra={"cause": f"Redis: {error}"})
         time.sleep(1)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Between two jobs, RQ takes an outage for a fault and logs a traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], RedisError))
 
 
 def _take_turn(redis: Redis, name: str, identity: str) -> bool:
@@ -55,7 +60,7 @@ def _take_turn(redis: Redis, name: str, identity: str) -> bool:
 
 def _keep_turn(service: Service, name: str) -> None:
     """A long job must not lose the lane."""
-    redis = Redis.from_url(service.options.redis_url, **OPTIONS)
+    redis = connect_blocking(service.options.redis_url)
     while True:
         with suppress(RedisError):  # The worker reports it.
             _take_turn(redis, name, service.identity)
@@ -90,6 +95,7 @@ def _job_class(service: Service, name: str) -> type[Job]:
 
 class _Worker(SimpleWorker):
     max_connection_wait_time = 1.0
+    connection_timeout = REPLY_SECONDS  # RQ's own would wait seven minutes for a master that has gone silent.
 
     def __init__(self, service: Service, name: str, started: float, redis: Redis) -> None:
         job_class = _job_class(service, name)
@@ -142,6 +148,9 @@ class _Worker(SimpleWorker):
         """An outage needs one line, not RQ's traceback."""
         trace = None if isinstance(exc_info[1], OUTAGES + _FORGOTTEN) else exc_info[1]
         log.error("a job failed", extra={"cause": str(exc_info[1])}, exc_info=trace)
+
+    def subscribe(self) -> None:
+        """Nobody sends a lane commands, and each outage would leave RQ's listening thread behind."""
 
     def _install_signal_handlers(self) -> None:
         """RQ's would finish a long job first, and need Redis in order to stop."""

@@ -11,14 +11,14 @@ from bayplan.jobs.lane import run_lane
 from bayplan.jobs.table import lanes
 from bayplan.runtime.children import Child, collect_stop_signals
 from bayplan.runtime.service import Service
-from bayplan.store.connection import OPTIONS
+from bayplan.store.connection import connect_blocking
 
 log = logging.getLogger(__name__)
 
 
 def run(service: Service) -> None:
     stopping = collect_stop_signals()
-    redis = Redis.from_url(service.options.redis_url, **OPTIONS)
+    redis = connect_blocking(service.options.redis_url)
     started = time.monotonic()
     children: dict[str, Child] = {}
     try:

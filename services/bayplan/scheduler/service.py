@@ -50,6 +50,7 @@ class _Worker:
         self._plans = self._beats = 0
 
     async def work(self) -> None:
+        metrics.PLANNABLE.set(0)  # No number of workers helps in an outage.
         reader = await wait_for_epoch(self._redis, lambda: self._service.health.beat(ready=False))
         planner = Planner(Cluster(), self._service.identity)
         async with reader.rebuilding_if_broken():
@@ -93,6 +94,7 @@ class _Worker:
         self._beats += 1
         heartbeat = Heartbeat(self._beats, reader.position, planner.waiting)
         await send_heartbeat(self._redis, self._service.identity, heartbeat)
+        metrics.PLANNABLE.set(planner.plannable)
         self._service.health.beat(ready=planner.cluster.sync is not None)
         self._compare_policy(planner.cluster.control)
 

@@ -92,6 +92,10 @@ class Backlog:
         return len(self._entries)
 
     @property
+    def awake(self) -> int:
+        return sum(len(twins.tickets) for twins in self._twins.values() if not twins.asleep)
+
+    @property
     def lowest_priority(self) -> float:
         return min(self._priorities, default=math.inf)
 

@@ -90,6 +90,12 @@ class Planner:
     def waiting(self) -> int:
         return len(self._backlog)
 
+    @property
+    def plannable(self) -> int:
+        """How many pods wait for the workers, rather than for room or for the binder."""
+        is_free = self._share and self.cluster.sync and self.cluster.control.busy_at is None
+        return self._backlog.awake if is_free else 0
+
     def wait_of(self, uid: str) -> Wait | None:
         """Return why a pod is parked, if it is."""
         twins = self._backlog.twins_of(uid)

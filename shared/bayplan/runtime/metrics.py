@@ -38,6 +38,7 @@ INGEST_LAG = _gauge(
 )
 WORKERS = _gauge("bayplan_workers", "Workers on the roster.")
 WAITING = _gauge("bayplan_waiting_pods", "Pods that have no node, by the reason that they show.", ["reason"])
+PLANNABLE = _gauge("bayplan_plannable_pods", "Pods that wait only for a worker to plan them.")
 OLDEST_WAIT = _gauge("bayplan_oldest_waiting_pod_seconds", "Age of the oldest waiting pod that is not gated.")
 ASSUMED = _gauge("bayplan_assumed_pods", "Pods that are being bound.")
 HOLDS = _gauge("bayplan_holds", "Pods for which room is set aside.", ["purpose"])

@@ -11,3 +11,4 @@ class Options:
     context: str | None = None
     config: Path | None = None
     listen: tuple[str, int] | None = None
+    redis_wait: float = 0

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from redis.asyncio import Redis
+from redis.exceptions import ConnectionError, ResponseError
 
 from bayplan.store import keys, scripts
 
@@ -18,8 +19,19 @@ class Position(NamedTuple):
 
 
 async def current_position(redis: Redis) -> Position:
-    epoch, sequence, relists = await redis.register_script(scripts.POSITION)([keys.META])
-    return Position(epoch.decode(), sequence, relists)
+    """Raise if this server cannot be relied on. It is no script, so that readers need not be allowed any."""
+    async with redis.pipeline() as reads:
+        reads.info("replication", "stats", "memory").hmget(keys.META, "epoch", "origin", "sequence", "relist")
+        info, (epoch, origin, sequence, relists) = await reads.execute()
+    if info["role"] != "master":
+        await redis.connection_pool.disconnect(inuse_connections=False)  # New ones may find the master.
+        raise ConnectionError("it is a replica, and Bayplan needs the master")
+    if info.get("maxmemory") and (policy := info["maxmemory_policy"]) != "noeviction":
+        raise ResponseError(
+            f"it could drop Bayplan's keys; set its maxmemory-policy, now {policy}, to noeviction"
+        )
+    is_live = epoch and origin == f"{keys.VERSION}/{info['master_replid']}/{info['evicted_keys']}".encode()
+    return Position(epoch.decode() if is_live else "", int(sequence or 0), int(relists or 0))
 
 
 async def end_epoch(redis: Redis, epoch: str) -> None:

@@ -3,21 +3,17 @@
 from bayplan.store.keys import VERSION
 
 # KEYS[1] is always the meta hash. An epoch ends when Redis is emptied, restarted or failed over (any of
-# which can lose writes), or when its keys are of another version.
+# which can lose writes), when it evicts a key, or when its keys are of another version. `current_position`
+# applies the same rule without a script.
 _PRELUDE = f"""
 local function origin()
-  return '{VERSION}/' .. string.match(redis.call('INFO', 'replication'), 'master_replid:(%x+)')
+  local info = redis.call('INFO', 'replication', 'stats')
+  return '{VERSION}/' .. info:match('master_replid:(%x+)') .. '/' .. info:match('\\nevicted_keys:(%d+)')
 end
 local function live_epoch()
   local meta = redis.call('HMGET', KEYS[1], 'epoch', 'origin')
   return meta[2] == origin() and meta[1] or ''
 end
-"""
-
-# Returns the epoch ('' if there is none), the last sequence number and the count of relist requests.
-POSITION = f"""{_PRELUDE}
-local meta = redis.call('HMGET', KEYS[1], 'sequence', 'relist')
-return {{live_epoch(), tonumber(meta[1] or 0), tonumber(meta[2] or 0)}}
 """
 
 # KEYS: meta, leader key. ARGV: role, identity, token, milliseconds, mode.
