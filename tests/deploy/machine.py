@@ -31,7 +31,8 @@ class Machine:
         self._cleanup = ExitStack()
         self._daemons = {}
         # The services call programs by name, and the package's own comes first.
-        self._path = f"{Path(BAYPLAN).parent}{os.pathsep}{os.environ['PATH']}"
+        places = (Path(BAYPLAN).parent, os.environ["PATH"], find_program("redis-server").parent)
+        self._path = os.pathsep.join(map(str, places))
 
     def free_port(self):
         """It stays bound, so that a server can listen there but no other test is handed it."""
@@ -46,6 +47,9 @@ class Machine:
         self._daemons[name] = daemon
         self._cleanup.callback(daemon.stop)
         return daemon
+
+    def kill(self, name):
+        self._daemons.pop(name).kill()
 
     def run(self, command, environment=None):
         """Paths in `command` are relative to the checkout, as in the manual."""

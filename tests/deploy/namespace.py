@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tests.deploy.machine import LOOPBACK, entrypoint, localise
 from tests.support.manifests import resource
 
-_CORE = "/api/v1/namespaces/bayplan"
+CORE = "/api/v1/namespaces/bayplan"
 
 
 class Container(NamedTuple):
@@ -31,12 +31,12 @@ class Namespace:
         deployments = api.get("/apis/apps/v1/namespaces/bayplan/deployments")["items"]
         self.deployments = {each["metadata"]["name"]: each["spec"] for each in deployments}
         self.redis_port = machine.free_port()
-        (port,) = api.get(f"{_CORE}/services/redis")["spec"]["ports"]
+        (port,) = api.get(f"{CORE}/services/redis")["spec"]["ports"]
         self._places = {f"redis:{port['port']}": f"{LOOPBACK}:{self.redis_port}", "6379": self.redis_port}
 
     def kubeconfig(self, account):
         request = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {}}
-        reply = self._api.call("POST", f"{_CORE}/serviceaccounts/{account}/token", request)
+        reply = self._api.call("POST", f"{CORE}/serviceaccounts/{account}/token", request)
         return self._plane.kubeconfig_for(reply["status"]["token"], account)
 
     def container(self, deployment):
@@ -53,14 +53,14 @@ class Namespace:
             source = variable.get("valueFrom")
             environment[variable["name"]] = self._look_up(source) if source else expand(variable["value"])
         command = [expand(word) for word in spec.get("command", entrypoint()) + spec["args"]]
-        account = self._api.get(f"{_CORE}/serviceaccounts/{pod['serviceAccountName']}")
+        account = self._api.get(f"{CORE}/serviceaccounts/{pod['serviceAccountName']}")
         if account.get("automountServiceAccountToken", True):
             environment["KUBECONFIG"] = str(self.kubeconfig(pod["serviceAccountName"]))
         return Container(spec, command, environment, places)
 
     def _look_up(self, source):
         if secret := source.get("secretKeyRef"):
-            data = self._api.get(f"{_CORE}/secrets/{secret['name']}")["data"]
+            data = self._api.get(f"{CORE}/secrets/{secret['name']}")["data"]
             return base64.b64decode(data[secret["key"]]).decode()
         return {"status.podIP": LOOPBACK}[source["fieldRef"]["fieldPath"]]
 
@@ -75,6 +75,6 @@ class Namespace:
             directory = places[mount["mountPath"]] = self._directory / name
             if not directory.exists():
                 directory.mkdir()
-                for file, content in self._api.get(f"{_CORE}/configmaps/{name}")["data"].items():
+                for file, content in self._api.get(f"{CORE}/configmaps/{name}")["data"].items():
                     (directory / file).write_text(content)
         return places

@@ -1,5 +1,7 @@
 import pytest
+from msgspec.structs import replace
 
+from bayplan.model.changes import CURRENT
 from bayplan.planning.fit import Fit
 from bayplan.planning.parking import RETRY_SECONDS
 from tests.support.manifests import HOST, ZONE, attract, node, pod, pods, repel, resource, spread
@@ -144,3 +146,14 @@ def test_unreadable_objects_stop_nobody_else():
     )
     assert world.settle().placed == {"p": "b"}
     assert world.waits["odd"].message == "Bayplan cannot evaluate this pod: '1K' is not a quantity."
+
+
+def test_only_pods_that_wait_for_a_worker_count_as_plannable():
+    world = World(node("only", cpu=4), *pods("huge", 5, 100), workers=2).settle()
+    world.put(*pods("small", 3), pod("gated", schedulingGates=[{"name": "example.com/gate"}]))
+    world.catch_up(0)
+    world.catch_up(1)
+    assert [planner.plannable for planner in world.planners] == [3, 3]
+    world.decide("control", CURRENT, replace(world.cluster.control, busy_at=0))
+    world.catch_up(0)
+    assert world.planners[0].plannable == 0

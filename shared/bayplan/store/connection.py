@@ -31,7 +31,7 @@ def _pool_options(target: Target, unix: type, plain: type, tls: type) -> dict[st
     options = _OPTIONS | asdict(target.login) | {"db": target.db}
     if not target.hosts:
         return options | {"connection_class": unix, "path": target.place}
-    options |= {"connection_class": tls if target.tls else plain, **dict(target.tls or ())}
+    options |= {"connection_class": tls if target.tls else plain, **dict(target.tls)}
     host, port = target.hosts[0]
     return options | {
         "host": host,

@@ -21,7 +21,8 @@ class Position(NamedTuple):
 async def current_position(redis: Redis) -> Position:
     """Raise if this server cannot be relied on. It is no script, so that readers need not be allowed any."""
     async with redis.pipeline() as reads:
-        reads.info("replication", "stats", "memory").hmget(keys.META, "epoch", "origin", "sequence", "relist")
+        reads.info("replication", "stats", "memory")
+        reads.hmget(keys.META, "epoch", "origin", "sequence", "relist")
         info, (epoch, origin, sequence, relists) = await reads.execute()
     if info["role"] != "master":
         await redis.connection_pool.disconnect(inuse_connections=False)  # New ones may find the master.

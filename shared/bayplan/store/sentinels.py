@@ -23,7 +23,7 @@ class Sentinels:
 
     def __init__(self, target: Target) -> None:
         kind = SSLConnection if target.tls else Connection
-        options = _TIMEOUTS | dict(target.tls or ()) | asdict(target.sentinel_login)
+        options: dict[str, Any] = _TIMEOUTS | dict(target.tls) | asdict(target.sentinel_login)
         self._name = target.master_name
         self._clients = [
             Redis.from_pool(

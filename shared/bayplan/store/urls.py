@@ -12,9 +12,8 @@ from bayplan.model.errors import BayplanError
 
 Address = tuple[str, int]
 
-_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
+_TLS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 _PLAIN = ("db", "username", "password")
-_TLS = (*_FILES, "ssl_check_hostname")
 _SENTINEL = ("sentinel_username", "sentinel_password")
 _OPTIONS = {
     "unix": _PLAIN,
@@ -42,7 +41,7 @@ class Target:
     hosts: tuple[Address, ...]  # The server, its Sentinels, or none for a socket.
     master_name: str  # Empty without Sentinels.
     db: int
-    tls: tuple[tuple[str, Any], ...] | None
+    tls: tuple[tuple[str, Any], ...]  # Empty without TLS.
     login: Login
     sentinel_login: Login
 
@@ -78,7 +77,7 @@ def _target(parts: SplitResult, password: str | None) -> Target:
     )
     if query.keys() & _SENTINEL:
         sentinel_login = Login(query.get("sentinel_username"), query.get("sentinel_password"))
-    tls = _tls(query) if parts.scheme.startswith("rediss") else None
+    tls = _tls(query) if parts.scheme.startswith("rediss") else ()
     return Target(place, hosts, unquote(name), int(query.get("db") or path or 0), tls, login, sentinel_login)
 
 
@@ -91,11 +90,11 @@ def _address(text: str, default_port: int) -> Address:
 
 
 def _tls(query: dict[str, str]) -> tuple[tuple[str, Any], ...]:
-    files = {name: query[name] for name in _FILES if name in query}
+    files = {name: query[name] for name in _TLS if name in query}
     for name, path in files.items():
         if not os.access(path, os.R_OK):
             raise BayplanError(f"cannot read the file that the Redis URL gives as {name}")
     if "ssl_keyfile" in files and "ssl_certfile" not in files:
         raise BayplanError("the Redis URL gives ssl_keyfile without ssl_certfile")
-    checks_name = {"true": True, "false": False}[query.get("ssl_check_hostname", "true").lower()]
-    return (*files.items(), ("ssl_check_hostname", checks_name))
+    # The library trusts the system's authorities too, so a certificate proves nothing without its name.
+    return (*files.items(), ("ssl_check_hostname", True))
