@@ -27,36 +27,36 @@ class Link(redis.asyncio.Connection):
             if master != (self.host, self.port):
                 await self.disconnect(nowait=True)
                 self.host, self.port = master
-        await super().connect()
+        await super().connect()  # type: ignore[no-untyped-call]
 
     async def read_response(self, *arguments: Any, **options: Any) -> Any:
         try:
             return await super().read_response(*arguments, **options)
         except ResponseError as error:
             if error.status_code in _DEPOSED:
-                self.mark_for_reconnect()
+                self.mark_for_reconnect()  # type: ignore[no-untyped-call]
             raise
 
 
 class BlockingLink(redis.Connection):
     def __init__(self, sentinels: Sentinels | None, **options: Any) -> None:
-        super().__init__(**options)
+        super().__init__(**options)  # type: ignore[no-untyped-call]
         self._sentinels = sentinels
 
     def connect(self) -> None:
         if self._sentinels:
             master = self._sentinels.recent_master() or self._sentinels.find_master()
             if master != (self.host, self.port):
-                self.disconnect()
+                self.disconnect()  # type: ignore[no-untyped-call]
                 self.host, self.port = master
-        super().connect()
+        super().connect()  # type: ignore[no-untyped-call]
 
     def read_response(self, *arguments: Any, **options: Any) -> Any:
         try:
             return super().read_response(*arguments, **options)
         except ResponseError as error:
             if error.status_code in _DEPOSED:
-                self.mark_for_reconnect()
+                self.mark_for_reconnect()  # type: ignore[no-untyped-call]
             raise
 
 
