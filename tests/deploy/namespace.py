@@ -39,6 +39,13 @@ class Namespace:
         reply = self._api.call("POST", f"{CORE}/serviceaccounts/{account}/token", request)
         return self._plane.kubeconfig_for(reply["status"]["token"], account)
 
+    def selected(self, selector):
+        """The names of the pods that match."""
+        query = [f"{key}={value}" for key, value in selector.get("matchLabels", {}).items()]
+        query += [f"{e['key']}+in+({','.join(e['values'])})" for e in selector.get("matchExpressions", ())]
+        found = self._api.get(f"{CORE}/pods?labelSelector={','.join(query)}")["items"]
+        return {each["metadata"]["name"] for each in found}
+
     def container(self, deployment):
         pod = self.deployments[deployment]["template"]["spec"]
         (spec,) = pod["containers"]

@@ -44,12 +44,7 @@ def answers(server):
 
 
 def the_objects_fit_together(api, namespace):
-    def selected(selector):
-        query = [f"{key}={value}" for key, value in selector.get("matchLabels", {}).items()]
-        query += [f"{e['key']}+in+({','.join(e['values'])})" for e in selector.get("matchExpressions", ())]
-        found = api.get(f"/api/v1/{SCOPE}/pods?labelSelector={','.join(query)}")["items"]
-        return {each["metadata"]["name"] for each in found}
-
+    selected = namespace.selected
     assert set(namespace.workloads) == {*SERVICES, "redis"}
     assert namespace.workloads["redis"]["replicas"] == len(PODS)
     for name in (*SERVICES, *PODS):  # The namespace admits only restricted pods.

@@ -94,12 +94,7 @@ def test_the_pods_are_admitted_as_restricted_and_covered_by_their_policies(api, 
         manifest = resource("v1", "Pod", "trial", "bayplan", spec=spec)
         return api.call("POST", "/api/v1/namespaces/bayplan/pods?dryRun=All", manifest)["spec"]
 
-    def selected(selector):
-        query = [f"{key}={value}" for key, value in selector.get("matchLabels", {}).items()]
-        query += [f"{e['key']}+in+({','.join(e['values'])})" for e in selector.get("matchExpressions", ())]
-        found = api.get(f"/api/v1/namespaces/bayplan/pods?labelSelector={','.join(query)}")["items"]
-        return {each["metadata"]["name"] for each in found}
-
+    selected = namespace.selected
     assert set(namespace.deployments) == {*SERVICES, "redis"}
     for name, deployment in namespace.deployments.items():
         template = deployment["template"]

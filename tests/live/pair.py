@@ -173,7 +173,7 @@ class Pair:
 def _read_only_access(bayplan):
     """The user that docs/overflow.md recommends."""
     password, file = secrets.token_hex(16), bayplan.directory / "password"
-    rules = f"on >{password} ~bayplan:* +@read +ping +info +evalsha +script|load"
+    rules = f"on >{password} %R~bayplan:* +@read +ping +info +multi +exec"
     bayplan.redis.execute_command("ACL", "SETUSER", "guest", *rules.split())
     file.write_text(password)
     return {"redisUrl": f"unix://guest@{bayplan.redis_url.partition('@')[2]}", "redisPasswordFile": str(file)}

@@ -8,7 +8,7 @@ import msgspec
 from redis.asyncio import Redis
 
 from bayplan.model.reports import Outcome
-from bayplan.store import keys
+from bayplan.store import keys, scripts
 
 KEPT = 50_000  # At least this many, and at most twice as many.
 
@@ -16,8 +16,7 @@ KEPT = 50_000  # At least this many, and at most twice as many.
 async def add_history(redis: Redis, outcomes: Mapping[str, Outcome]) -> None:
     encoded: Any = {key: msgspec.json.encode(outcome) for key, outcome in outcomes.items()}
     await redis.hset(keys.HISTORY, mapping=encoded)
-    if await redis.hlen(keys.HISTORY) >= KEPT:
-        await redis.rename(keys.HISTORY, keys.OLDER_HISTORY)
+    await redis.register_script(scripts.ROTATE)([keys.HISTORY, keys.OLDER_HISTORY], [KEPT])
 
 
 async def read_history(redis: Redis, wanted: Iterable[str] | None = None) -> dict[str, Outcome]:

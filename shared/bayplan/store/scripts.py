@@ -2,7 +2,7 @@
 
 from bayplan.store.keys import VERSION
 
-# KEYS[1] is always the meta hash. An epoch ends when Redis is emptied, restarted or failed over (any of
+# Its KEYS[1] is the meta hash. An epoch ends when Redis is emptied, restarted or failed over (any of
 # which can lose writes), when it evicts a key, or when its keys are of another version. `current_position`
 # applies the same rule without a script.
 _PRELUDE = f"""
@@ -47,6 +47,11 @@ end
 # KEYS: meta. ARGV: an epoch.
 END_EPOCH = """
 if redis.call('HGET', KEYS[1], 'epoch') == ARGV[1] then redis.call('HDEL', KEYS[1], 'epoch') end
+"""
+
+# KEYS: a hash, and the key that it replaces once full. ARGV: its limit. One step, since it has two writers.
+ROTATE = """
+if redis.call('HLEN', KEYS[1]) >= tonumber(ARGV[1]) then redis.call('RENAME', KEYS[1], KEYS[2]) end
 """
 
 # KEYS: meta, log, then one hash per changed table.
