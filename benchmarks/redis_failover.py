@@ -3,9 +3,11 @@
 import argparse
 import os
 import signal
+import sys
 import tempfile
 import time
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, redirect_stdout
 from itertools import count
 from pathlib import Path
 
@@ -20,10 +22,11 @@ from tests.support.waiting import eventually
 _SETTLE_SECONDS = 20  # Sentinel begins no failover within twice its `failover-timeout` of the last.
 
 
-def measure(directory: Path, rounds: int) -> None:
+def measure(directory: Path, rounds: int) -> Iterator[str]:
     with ExitStack() as cleanup:
         plane = cleanup.enter_context(ControlPlane(directory / "plane", ()))
         api = cleanup.enter_context(closing(Api(plane.kubeconfig)))
+        cleanup.enter_context(redirect_stdout(sys.stderr))  # The machine ends by printing every log.
         machine = cleanup.enter_context(closing(Machine(directory)))
         namespace, numbers = ReplicatedNamespace(plane, api, machine, directory), count()
 
@@ -57,7 +60,7 @@ def measure(directory: Path, rounds: int) -> None:
             for pid in pids[master]:
                 os.kill(pid, fault)
             place_a_pod()
-            print(f"{fault.name} of {master}: the next pod was bound after {time.monotonic() - began:.1f} s")
+            yield f"{fault.name} of {master}: the next pod was bound after {time.monotonic() - began:.1f} s"
             for role in ("server", "sentinel"):
                 machine.kill(f"{master}-{role}")
             pids[master] = start(master)
@@ -67,4 +70,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     with tempfile.TemporaryDirectory(prefix="bayplan-") as scratch:
-        measure(Path(scratch), parser.parse_args().rounds)
+        print(*measure(Path(scratch), parser.parse_args().rounds), sep="\n")
