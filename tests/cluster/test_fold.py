@@ -36,12 +36,21 @@ def ledgers(cluster):
         return {cluster.nodes.names[row]: column[row] for row in np.flatnonzero(column)}
 
     def table(columns):
-        return {key: amounts for key, column in columns.items() if (amounts := by_name(column))}
+        return {
+            key: amounts
+            for key in ("cpu", "memory", "pods", *columns)
+            if (amounts := by_name(columns.read(key)))
+        }
 
     usage, storage, devices = cluster.usage, cluster.storage, cluster.devices
     return {
         "residents": {name: usage.residents[row].copy() for name, row in cluster.nodes.rows.items()},
-        "usage": [table(columns) for columns in (cluster.nodes.allocatable, usage.requested, usage.ports)],
+        "usage": [table(columns) for columns in (cluster.nodes.allocatable, usage.requested)],
+        "ports": {
+            (port, cluster.nodes.names[row]): n
+            for port, rows in usage.ports.items()
+            for row, n in rows.items()
+        },
         "scored": [by_name(column) for column in (usage.scored_cpu, usage.scored_memory, usage.unreadable)],
         "levels": {key: (level.pods, table(level.requested)) for key, level in cluster.levels.items()},
         "indexes": [

@@ -5,7 +5,6 @@ import asyncio
 from bayplan.cli.output import print_json, print_text
 from bayplan.jobs.audit import find_drift
 from bayplan.kube.client import KubeClient
-from bayplan.kube.watch import allow_deep_objects
 from bayplan.model.errors import BayplanError
 from bayplan.runtime.options import Options
 from bayplan.store.connection import connect_or_explain
@@ -16,7 +15,6 @@ _SHOWN = 50
 
 def show_audit(options: Options, as_json: bool) -> bool:
     """Return whether the two agree."""
-    allow_deep_objects()
     drifted = asyncio.run(_audit(options))
     if as_json:
         print_json({"drifted": len(drifted), "records": drifted})

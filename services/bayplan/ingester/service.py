@@ -11,7 +11,7 @@ from redis.asyncio import Redis
 from bayplan.ingester.ledger import FACT_TABLES, Ledger
 from bayplan.kube.client import ApiError, KubeClient
 from bayplan.kube.kinds import KINDS, Kind
-from bayplan.kube.watch import EXPIRED, allow_deep_objects, cluster_position, list_reduced, watch_events
+from bayplan.kube.watch import EXPIRED, cluster_position, list_reduced, watch_events
 from bayplan.model.changes import CURRENT, Changes
 from bayplan.model.errors import BayplanError
 from bayplan.model.facts import Sync
@@ -34,7 +34,6 @@ _MAX_LINGER = 0.05
 
 
 def run(service: Service) -> None:
-    allow_deep_objects()
     run_until_signalled(_serve(service))
 
 

@@ -11,7 +11,7 @@ from redis.asyncio import Redis
 
 from bayplan.kube.client import KubeClient
 from bayplan.kube.kinds import KINDS, PODS
-from bayplan.kube.watch import allow_deep_objects, list_reduced
+from bayplan.kube.watch import list_reduced
 from bayplan.model.changes import Changes
 from bayplan.model.reports import AuditReport
 from bayplan.runtime import metrics
@@ -30,7 +30,6 @@ _EXAMPLES = 10
 
 
 def audit(service: Service) -> None:
-    allow_deep_objects()
     asyncio.run(_audit(service.options))
 
 

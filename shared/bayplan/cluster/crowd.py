@@ -1,6 +1,6 @@
 """Crowds: running pods that arrive by the thousand, as in a snapshot, are added up and counted at once."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Set
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -25,8 +25,8 @@ class Load(NamedTuple):
     largest: dict[str, Ints]
 
 
-def takes_only_resources(shape: Shape) -> bool:
-    return not (shape.host_ports or shape.disks or shape.unreadable)
+def takes_only_resources(shape: Shape, offered: Set[str]) -> bool:
+    return shape.requests.keys() <= offered and not (shape.host_ports or shape.disks or shape.unreadable)
 
 
 def loads_of(pods: list[Pod], rows: list[int], shapes: Mapping[str, Shape]) -> Iterator[Load]:

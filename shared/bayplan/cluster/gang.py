@@ -1,6 +1,7 @@
 """Gang: the pods of one group, counted by where they stand, and what they ask for together."""
 
 from collections import Counter
+from collections.abc import Set
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -13,6 +14,9 @@ from bayplan.cluster.seat import Seat
 from bayplan.model.facts import Pod, Wait
 from bayplan.model.groups import ALONE, BY_NAME, BY_OWNER, Finished, Group, Wishes, dialect_of, gang_name
 from bayplan.model.selectors import NodeTerm
+
+MAX_WISHES = 32
+_TOO_VARIED = {Wishes(problem=f"its pods' annotations ask for it in more than {MAX_WISHES} different ways")}
 
 Standing = Literal["waiting", "assumed", "bound", "absent"]
 
@@ -85,7 +89,11 @@ class Gang:
 
     @property
     def has_new_wishes(self) -> bool:
-        return self._wishes.keys() != self._settled_wishes
+        return self._stated != self._settled_wishes
+
+    @property
+    def _stated(self) -> Set[Wishes]:
+        return self._wishes.keys() if len(self._wishes) <= MAX_WISHES else _TOO_VARIED
 
     @property
     def credit(self) -> Counter[str]:
@@ -162,8 +170,8 @@ class Gang:
             self.failed += sign
 
     def settle_terms(self) -> None:
-        group, self._settled_wishes = self.group, set(self._wishes)
-        wishes = [*([group.wishes] if group else []), *sorted(self._wishes, key=repr)]
+        group, self._settled_wishes = self.group, set(self._stated)
+        wishes = [*([group.wishes] if group else []), *sorted(self._stated, key=repr)]
         size = group.wishes.size if group else max((each.size for each in wishes), default=0)
         classes = sorted({each.node_class for each in wishes} - {""})
         required = sorted({key for each in wishes for key in each.required})

@@ -1,11 +1,13 @@
 """Usage split by priority, from which preemption tells where evicting could possibly help."""
 
+from collections.abc import Container
 from typing import Literal
 
 import numpy as np
 
-from bayplan.cluster.columns import Columns, Ints, grown
+from bayplan.cluster.columns import Ints, grown
 from bayplan.cluster.crowd import Load
+from bayplan.cluster.requested import Requested
 from bayplan.cluster.seat import Seat
 
 # A service is a running pod that is no batch work by its own account.
@@ -13,17 +15,18 @@ Standing = Literal["batch", "service", "leaving", "held"]
 
 
 class Level:
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, offered: Container[str]) -> None:
         self.pods = 0
         self.seats: Ints = np.zeros(size, np.int64)
-        self.requested = Columns[str](size)
-        self.largest = Columns[str](size)  # At least the largest single request on each node.
+        self.requested = Requested(size, offered)
+        self.largest = Requested(size, offered)  # At least the largest single request on each node.
 
 
 class Levels(dict[tuple[int, Standing], Level]):
     """Keyed by priority and standing. Other schedulers' pods are left out until they leave."""
 
-    def __init__(self, schedulers: frozenset[str], size: int = 0) -> None:
+    def __init__(self, schedulers: frozenset[str], offered: Container[str], size: int = 0) -> None:
+        self._offered = offered
         self.size = size
         self._schedulers = schedulers
 
@@ -32,6 +35,10 @@ class Levels(dict[tuple[int, Standing], Level]):
             return
         level.seats[row] += sign
         for resource, amount in seat.shape.requests.items():
+            if resource not in self._offered:
+                for amounts in (level.requested, level.largest):  # No request is larger than the sum.
+                    amounts.add(resource, row, sign * amount)
+                continue
             requested, largest = level.requested[resource], level.largest[resource]
             requested[row] += sign * amount
             if sign < 0:
@@ -53,7 +60,7 @@ class Levels(dict[tuple[int, Standing], Level]):
         running: Standing = "batch" if seat.may_be_batch else "service"
         key = (seat.priority, "leaving" if seat.leaving else "held" if seat.held else running)
         if (level := self.get(key)) is None:
-            level = self[key] = Level(self.size)
+            level = self[key] = Level(self.size, self._offered)
         level.pods += pods
         if level.pods:
             return level

@@ -158,15 +158,24 @@ class Neighbours:
                         self._offer(query, namespace, cohort_key, cohort)
         return tally
 
-    def terms_picking(self, namespace: str, labels: str) -> Iterator[tuple[PodTerm, Tally]]:
-        """Yield the terms of placed pods that pick such a pod, each with a tally of its carriers."""
+    def terms_picking(self, namespace: str, labels: str, *, repel: bool) -> Iterator[tuple[PodTerm, Tally]]:
+        """Yield the terms of placed pods that repel such a pod, or else score it, with their carriers.
+
+        Terms of one effect come as one, with one tally, so that their number costs no columns.
+        """
+        alike = defaultdict[Hashable, list[PodTerm]](list)
         for term in self._terms.matching(namespace, labels):
-            if self._reaches(Match.of(term), namespace):
-                carriers = self._carriers[term]
-                if not carriers.tallies:
-                    carriers.feed(Tally(self._nodes, term.topology_key))
-                    self._feeding.add(carriers)
-                yield term, carriers.tallies[0]
+            is_felt = (term.kind == "repel") == repel and self._nodes.label(term.topology_key).code_of
+            if is_felt and self._reaches(Match.of(term), namespace):
+                alike[term.kind, term.topology_key, term.weight].append(term)
+        for terms in alike.values():
+            groups = frozenset(self._carriers[term] for term in terms)
+            if not (tally := self._tallies.get(groups)):
+                tally = self._tallies[groups] = Tally(self._nodes, terms[0].topology_key)
+                self._feeding |= groups
+                for carriers in groups:
+                    carriers.feed(tally)
+            yield terms[0], tally
 
     def may_repel(self, namespace: str, labels: str) -> bool:
         """Whether a placed pod could repel such a pod, depending on the labels of its namespace."""
@@ -174,7 +183,7 @@ class Neighbours:
         return any(term.kind == "repel" and term.namespace_selector for term in terms)
 
     def drop_tallies(self) -> None:
-        for tally in {*self._tallies.values(), *(each for group in self._feeding for each in group.tallies)}:
+        for tally in self._tallies.values():
             tally.version += 1  # It is no longer kept, so whoever watches it must assume that it changed.
         for group in self._feeding:
             group.tallies.clear()

@@ -21,6 +21,7 @@ from bayplan.cluster.neighbours import Neighbours
 from bayplan.cluster.news import SPARED, Change, News
 from bayplan.cluster.nodes import ImageIndex, NodeTable
 from bayplan.cluster.numa import Numa
+from bayplan.cluster.owned import Owned
 from bayplan.cluster.queues import Queues
 from bayplan.cluster.read_labels import ReadLabels, keys_read_by
 from bayplan.cluster.seat import NO_NEEDS, Seat, held_seat, taken_seat
@@ -86,10 +87,10 @@ class Cluster:
 
         self.nodes = NodeTable()
         self.images = ImageIndex()
-        self.usage = Usage()
+        self.usage = Usage(self.nodes.allocatable)
         self.machines = Machines()
         self.numa = Numa(self.usage)
-        self.levels = Levels(self.control.policy.scheduler_names)
+        self.levels = Levels(self.control.policy.scheduler_names, self.nodes.allocatable)
         self.storage = Storage(self.nodes)
         self.devices = Devices()
         self.budget_index = Budgets()
@@ -105,6 +106,7 @@ class Cluster:
 
         self.generation = 0  # Changes when columns and tallies handed out so far are void.
         self._revision = 0
+        self._owned = Owned(self.pods)
         self._memos: dict[Hashable, Any] = {}
         self._undo: list[tuple[str, str, Any]] | None = None
 
@@ -116,7 +118,7 @@ class Cluster:
     def apply(self, changes: Changes) -> None:
         for table, records in changes.tables():
             put = _PUT.get(table, Cluster._put_plain)
-            is_crowd = table == "pods" and len(records) >= MIN_CROWD and not self.gangs.adopting
+            is_crowd = table == "pods" and len(records) >= MIN_CROWD
             for key, record in self._put_crowd(records) if is_crowd else records.items():
                 if record is not None or table != "shapes":
                     put(self, table, key, record)
@@ -244,6 +246,8 @@ class Cluster:
             if pod.shape not in self.shapes:
                 raise BrokenRecordsError(f"pod {pod.full_name} has the unknown shape {pod.shape}")
             pod.intern_strings()
+        if self._owned:
+            self._owned.replace(uid, pod)
         if pod and not pod.node:
             self.unbound[uid] = pod
         else:
@@ -260,22 +264,25 @@ class Cluster:
 
     def _put_crowd(self, records: dict[str, Pod | None]) -> list[tuple[str, Pod | None]]:
         """Put the new, running pods that take nothing but resources. Return the other records."""
-        row_of, residents = self.nodes.rows, self.usage.residents
+        row_of, residents, adopting = self.nodes.rows, self.usage.residents, self.gangs.adopting
         named = {pod.shape for pod in records.values() if pod} & self.shapes.keys()
-        shapes = {key: shape for key in named if takes_only_resources(shape := self.shapes[key])}
+        offered = self.nodes.allocatable.keys()
+        shapes = {key: shape for key in named if takes_only_resources(shape := self.shapes[key], offered)}
         crowd = {
             uid: pod
             for uid, pod in records.items()
             if pod
             and pod.node in row_of
             and pod.shape in shapes
-            and not (pod.gang or pod.deleted or pod.volumes)
+            and not (pod.gang or pod.deleted or pod.volumes or (adopting and self.gangs.key_of(pod)))
         }
         for table in (self.pods, self.assumed, self.holds, self.evictions, self.heirs):
             for uid in table.keys() & crowd.keys():
                 del crowd[uid]
         if len(crowd) < MIN_CROWD:
             return list(records.items())
+        for uid, pod in crowd.items() if self._owned else ():
+            self._owned.replace(uid, pod)
         self.pods.update(crowd)
         pods = list(crowd.values())
         for pod in () if self._is_brief else pods:
@@ -381,9 +388,8 @@ class Cluster:
             if record:
                 self.gangs.change_group(key, record, sign)
                 self.news.gangs.add(record.gang or key)
-        if adopted := {each.gang for each in (old, group) if each and each.gang}:
-            owners = {gang.split("/", 2)[2] for gang in adopted}
-            for uid in [uid for uid, pod in self.pods.items() if pod.owner in owners]:
+        for adopted in {each.gang for each in (old, group) if each and each.gang}:
+            for uid in self._owned.by(*adopted.split("/", 2)[1:]):
                 self._follow_member(uid, self.seat(uid))
                 self._requeue([uid])
         if self.queues.is_on and (old.queue if old else "") != (group.queue if group else ""):
@@ -547,7 +553,7 @@ class Cluster:
     def _put_control(self, _table: str, _key: str, control: Control | None) -> None:
         before, self.control = self.control, control or Control()
         if (names := self.control.policy.scheduler_names) != before.policy.scheduler_names:
-            self.levels = Levels(names, self.nodes.size)
+            self.levels = Levels(names, self.nodes.allocatable, self.nodes.size)
             for row, residents in enumerate(self.usage.residents):
                 for seat in filter(None, map(self.seat, residents)):
                     self.levels.change(seat, row, 1)

@@ -49,6 +49,8 @@ class VolumePool:
         left = eligible.nonzero()[0]
         best = np.full(self._size, self.none)
         for _ in range(len(earlier) + 1):  # Each earlier claim can cost a site one more of its best.
+            if not len(left):
+                break
             first = np.full(self._site_count, self.none)
             np.minimum.at(first, self._site_of[left], left)
             offers = first[self._link_sites]

@@ -8,6 +8,7 @@ from typing import Any
 
 from bayplan.kube.client import Reply
 from bayplan.kube.devices import reduce_device_claim
+from bayplan.kube.paths import named, namespaced
 from bayplan.kube.storage import SELECTED_NODE
 from bayplan.kube.writes import WRITE_TIMEOUT
 from bayplan.model.devices import Allocation
@@ -27,7 +28,7 @@ class ClaimLostError(BayplanError):
 
 def _namespaced(root: str, resource: str, key: str) -> str:
     namespace, _, name = key.partition("/")
-    return f"{root}/namespaces/{namespace}/{resource}/{name}"
+    return namespaced(root, namespace, resource, name)
 
 
 async def _patch(call: Call, path: str, seen: Any, **changes: Any) -> Any:
@@ -37,7 +38,7 @@ async def _patch(call: Call, path: str, seen: Any, **changes: Any) -> Any:
 
 async def claim_volume(call: Call, claim: str, claim_uid: str, volume: str, *, again: bool) -> None:
     """Point the volume at the claim. The volume controller then binds the two."""
-    path = f"/api/v1/persistentvolumes/{volume}"
+    path = named("/api/v1/persistentvolumes", volume)
     seen = (await call("GET", path, None)).json()
     namespace, _, name = claim.partition("/")
     reference = seen["spec"].get("claimRef") or {}
@@ -106,7 +107,7 @@ async def _allocation_result(call: Call, claim: Any, classes: dict[str, str], al
     granted = list(dict.fromkeys(grant.request for grant in allocation.grants))
     config = []
     for name in dict.fromkeys(classes[request] for request in granted):
-        device_class = (await call("GET", f"{_DEVICES}/deviceclasses/{name}", None)).json()
+        device_class = (await call("GET", named(f"{_DEVICES}/deviceclasses", name), None)).json()
         requests = [request for request in granted if classes[request] == name]
         config += [
             each | {"source": "FromClass", "requests": requests}

@@ -8,6 +8,7 @@ import asyncio
 import logging
 import os
 import socket
+import sys
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -44,6 +45,7 @@ STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 CREDENTIALS_MAX_AGE = 60.0
 _CREDENTIALS_RETRY_SECONDS = 5.0
 _CLOSE_SECONDS = 1.0
+_MAX_DEPTH = 10_000  # Of the JSON that the API server accepts.
 
 
 class UnreachableError(BayplanError):
@@ -57,7 +59,7 @@ class NotSentError(UnreachableError):
 def decode_reply(decode: Callable[[bytes], T], body: bytes) -> T:
     try:
         return decode(body)
-    except msgspec.DecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise UnreachableError(f"a reply is not the API server's; is a proxy in the way? ({error})") from None
 
 
@@ -114,6 +116,8 @@ class KubeClient:
         self._sockets: WeakSet[socket.socket] = WeakSet()
 
     async def __aenter__(self) -> "KubeClient":
+        # A CRD without a schema or a claim's opaque config takes any nesting, and would fail its whole reply.
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _MAX_DEPTH + 1000))
         await self._load_credentials()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, socket_factory=self._new_socket),

@@ -17,6 +17,7 @@ from yarl import URL
 
 CONNECT_SECONDS = 5
 REPLY_SECONDS = 70  # The API server cuts requests at 60 s.
+_MAX_RETRY_SECONDS = 60  # The API server asks for 32 at most, but a proxy could park a sender for good.
 _IDLE_SECONDS = 15  # Load balancers drop quiet connections without a word.
 
 
@@ -107,7 +108,7 @@ class _Connection(asyncio.Protocol):
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if len(name) == 11 and name.lower() == b"retry-after" and value.strip().isdigit():
-            self._retry_after = float(value)
+            self._retry_after = min(float(value), _MAX_RETRY_SECONDS)
 
     def on_headers_complete(self) -> None:
         if self._is_tunnelling:  # What follows belongs to the server.

@@ -1,9 +1,9 @@
 """Whether a controller makes new pods for evicted ones."""
 
 from typing import Any
-from urllib.parse import quote
 
 from bayplan.kube.client import ApiError, KubeClient
+from bayplan.kube.paths import namespaced
 from bayplan.model.owners import RECREATING
 
 
@@ -13,7 +13,7 @@ async def would_recreate(client: KubeClient, namespace: str, owner: str, pods: i
     if kind != "Job":
         return kind in RECREATING
     try:
-        reply = await client.call("GET", f"/apis/batch/v1/namespaces/{namespace}/jobs/{quote(name, safe='')}")
+        reply = await client.call("GET", namespaced("/apis/batch/v1", namespace, "jobs", name))
     except ApiError as error:
         if error.status == 404:
             return False

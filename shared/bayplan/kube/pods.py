@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from functools import lru_cache
 
 import msgspec
 
@@ -14,14 +13,17 @@ from bayplan.kube.queues.marks import seconds_of
 from bayplan.kube.requests import ContainerStatus, Resize
 from bayplan.kube.shapes import ShapeSpec, reduce_shape
 from bayplan.kube.storage import DiskSources
+from bayplan.model.caches import cache_by_text
 from bayplan.model.facts import ClaimReference, Pod, Wait
 from bayplan.model.groups import Wishes
+from bayplan.model.limits import LIMITS, excess
 from bayplan.model.reservations import KEEP_ROOM
 from bayplan.model.selectors import pack_labels
 from bayplan.model.shape import Disk, Shape, shape_id
 
 _MAX_GRACE = 3600  # Nobody waits longer than this for a terminating pod, which caps how long a hold lasts.
 _MAX_LIFETIME = 2**31
+_FEW = min(LIMITS.values())
 
 
 class _Present(Part):
@@ -144,8 +146,10 @@ def _reduce(pod: _Pod) -> Reduced:
         if record.owner.startswith("DaemonSet/") and spec.affinity:
             spec.affinity.node_affinity = None  # It names the node, which would make a shape per pod.
     else:
-        unsupported = "pod groups" if spec.workload_ref or spec.scheduling_group else ""
         record.device_claims = tuple(_device_claims(metadata, spec, status))
+        unsupported = (
+            "pod groups" if spec.workload_ref or spec.scheduling_group else _excess(metadata, record)
+        )
         record.never_preempts = spec.preemption_policy == "Never"
         record.nominated = status.nominated_node_name
         record.gated = bool(spec.scheduling_gates)
@@ -166,17 +170,22 @@ def _volume_claims(metadata: Metadata, spec: _Spec) -> Iterator[ClaimReference]:
 
 
 def _device_claims(metadata: Metadata, spec: _Spec, status: _Status) -> Iterator[ClaimReference]:
+    made = {each.name: each.resource_claim_name for each in status.resource_claim_statuses}
     for claim in spec.resource_claims:
-        made = [
-            each.resource_claim_name for each in status.resource_claim_statuses if each.name == claim.name
-        ]
         if claim.resource_claim_name:
             yield ClaimReference(claim.resource_claim_name)
-        elif made != [""]:  # A status without a name says that no claim is needed.
-            yield ClaimReference(made[0] if made else "", made_for=metadata.uid)
+        elif made.get(claim.name) != "":  # A status without a name says that no claim is needed.
+            yield ClaimReference(made.get(claim.name, ""), made_for=metadata.uid)
 
 
-@lru_cache(maxsize=4096)
+def _excess(metadata: Metadata, pod: Pod) -> str:
+    labels, volumes, devices = len(metadata.labels), len(pod.volumes), len(pod.device_claims)
+    if labels + volumes + devices <= _FEW:
+        return ""
+    return excess({"labels": labels, "volume claims": volumes, "resource claims": devices})
+
+
+@cache_by_text
 def _shape(source: bytes) -> tuple[str, Shape]:
     """Replicas re-encode to the same bytes, so the arithmetic runs once for them all."""
     shape = reduce_shape(*msgspec.json.decode(source, type=_ShapeSource))
@@ -193,8 +202,7 @@ def _record(metadata: Metadata, member: Membership, scheduler: str, node: str) -
         labels=pack_labels(metadata.labels),
         owner=metadata.owner,
         node=node,
-        deleted=unix_time(metadata.deletion_timestamp)
-        - max(metadata.deletion_grace_period_seconds - _MAX_GRACE, 0),
+        deleted=_deleted(metadata) if metadata.deletion_timestamp else 0,
         batch=member.batch,
         gang=member.gang,
         role=member.role,
@@ -202,6 +210,12 @@ def _record(metadata: Metadata, member: Membership, scheduler: str, node: str) -
         head_start=0 if node else member.head_start,
         version="" if node else metadata.resource_version,
     )
+
+
+def _deleted(metadata: Metadata) -> int:
+    """Positive even after a grace period so long that it overflowed in the API server."""
+    beyond = max(metadata.deletion_grace_period_seconds - _MAX_GRACE, 0)
+    return max(unix_time(metadata.deletion_timestamp) - beyond, 1)
 
 
 def _reduce_unreadable(pod: _UnreadablePod, error: ValueError) -> Reduced:

@@ -77,15 +77,17 @@ def pod_requests(spec: Demands, resize: Resize) -> tuple[dict[str, int], tuple[i
 
 
 def _total(spec: Demands, requested: Callable[[Container, bool], dict[str, int]]) -> Counter[str]:
-    sidecars: Counter[str] = Counter()
+    total: Counter[str] = Counter()  # Of the sidecars so far, and then of the containers too.
     peak: Counter[str] = Counter()
     for container in spec.init_containers:
-        need = Counter(requested(container, container.is_sidecar))
-        if container.is_sidecar:
-            sidecars += need
-        else:
-            peak |= need + sidecars
-    total = sum((Counter(requested(container, True)) for container in spec.containers), sidecars) | peak
+        for name, amount in requested(container, container.is_sidecar).items():
+            if container.is_sidecar:
+                total[name] += amount
+            else:
+                peak[name] = max(peak[name], total[name] + amount)
+    for container in spec.containers:
+        total.update(requested(container, True))
+    total |= peak
     if spec.resources:
         for name, amount in parse_resources(spec.resources.requests).items():
             if name in ("cpu", "memory") or name.startswith("hugepages-"):

@@ -17,6 +17,7 @@ from bayplan.kube.objects import (
 )
 from bayplan.kube.requests import Demands, Resize, pod_requests
 from bayplan.model.groups import Wishes
+from bayplan.model.limits import excess, shape_counts
 from bayplan.model.selectors import equal_to
 from bayplan.model.shape import Disk, HostPort, PodTerm, Shape, Spread, Toleration
 
@@ -83,7 +84,7 @@ def reduce_shape(
     affinity = spec.affinity or _Affinities()
     for_nodes = affinity.node_affinity or _Affinity()
     long_running = spec.containers + [each for each in spec.init_containers if each.is_sidecar]
-    return Shape(
+    shape = Shape(
         requests=requests,
         scored=scored,
         node_selector=equal_to(spec.node_selector),
@@ -104,6 +105,23 @@ def reduce_shape(
         numa=needs.numa,
         node_manager=needs.node_manager,
         unsupported=unsupported or needs.unsupported,
+    )
+    too_much = excess(shape_counts(shape))
+    return _refused(shape, too_much) if too_much else shape
+
+
+def _refused(shape: Shape, too_much: str) -> Shape:
+    """Such a pod can be bound by others, so keep all that it takes of a node or forbids its neighbours."""
+    return Shape(
+        shape.requests,
+        shape.scored,
+        host_ports=shape.host_ports,
+        disks=shape.disks,
+        pod_terms=tuple(term for term in shape.pod_terms if term.kind == "repel"),
+        wishes=shape.wishes,
+        numa=shape.numa,
+        node_manager=shape.node_manager,
+        unsupported=too_much,
     )
 
 

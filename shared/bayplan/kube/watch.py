@@ -1,7 +1,6 @@
 """List and watch one collection. Objects stay raw JSON, so that a bad one can fail alone."""
 
 import random
-import sys
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 
 import msgspec
@@ -13,7 +12,6 @@ from bayplan.kube.objects import Collection, Object, Reduced
 
 PAGE_SIZE = 1000
 EXPIRED = 410  # The status that says: list again.
-_MAX_DEPTH = 10_000  # Of the JSON that the API server accepts.
 
 
 class _Position(Struct, rename={"version": "resourceVersion", "rest": "continue"}):
@@ -34,14 +32,14 @@ class Event(Struct):
     object: Raw
 
 
+class _Status(Struct):
+    code: int = 500
+
+
+_read_status = msgspec.json.Decoder(_Status).decode
 _read_page = msgspec.json.Decoder(Page).decode
 _read_events = msgspec.json.Decoder(Event).decode_lines
 _read_version = msgspec.json.Decoder(_Versioned).decode
-
-
-def allow_deep_objects() -> None:
-    """A CRD without a schema takes any nesting, and one object too deep to decode fails its whole page."""
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _MAX_DEPTH + 1000))
 
 
 async def list_pages(
@@ -85,8 +83,10 @@ async def watch_events(
             last = events[-1]
             if last.type == "ERROR":
                 status = bytes(last.object)
-                raise ApiError(f"WATCH {collection.path}", Reply(msgspec.json.decode(status)["code"], status))
-            version = _read_version(last.object).metadata.version
+                raise ApiError(
+                    f"WATCH {collection.path}", Reply(decode_reply(_read_status, status).code, status)
+                )
+            version = decode_reply(_read_version, bytes(last.object)).metadata.version
             yield [event for event in events if event.type != "BOOKMARK"], version
 
 

@@ -1,15 +1,17 @@
-"""The requests that Bayplan makes about single pods. The API server has made sure that names are URL-safe."""
+"""The requests that Bayplan makes about single pods."""
 
 import secrets
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from bayplan.kube.client import STRATEGIC_PATCH, KubeClient, Reply
+from bayplan.kube.paths import namespaced
 from bayplan.model.facts import Pod, Wait
 
 # The server gives up on a binding or an eviction after this long, which bounds how late one can land.
 WRITE_TIMEOUT = 5
 _MAX_NOTE_BYTES = 1024
+_UNBINDABLE = (b"is being deleted", b"has non-empty .spec.schedulingGates", b"Precondition failed")
 
 
 class Patch(NamedTuple):
@@ -38,7 +40,7 @@ def micro_time(moment: datetime) -> str:
 
 
 def _path(pod: Pod) -> str:
-    return f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}"
+    return namespaced("/api/v1", pod.namespace, "pods", pod.name)
 
 
 def _query(dry_run: bool) -> str:
@@ -62,6 +64,9 @@ def leaves_pod_unbound(reply: Reply) -> bool:
     """Whether a failed binding definitely did nothing, to a pod that has no node."""
     if reply.status >= 500:
         return b"failed calling webhook" in reply.body  # Admission comes before the write.
+    if reply.status == 409 and b"fulfilled on pods/binding" in reply.body:
+        # Any error of etcd comes in this form too, also a timeout after which the write lands.
+        return any(cause in reply.body for cause in _UNBINDABLE)
     return b"is already assigned to node" not in reply.body
 
 
@@ -105,4 +110,4 @@ async def post_event(client: KubeClient, event: Event, instance: str) -> Reply:
         "reportingController": event.scheduler,
         "reportingInstance": instance[:128],
     }
-    return await client.send("POST", f"/apis/events.k8s.io/v1/namespaces/{namespace}/events", body)
+    return await client.send("POST", namespaced("/apis/events.k8s.io/v1", namespace, "events"), body)

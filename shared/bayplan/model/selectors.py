@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Hashable, Iterator, Mapping
-from functools import lru_cache
 from typing import Generic, TypeVar
 
 from bayplan.model.base import Record
+from bayplan.model.caches import cache_by_text
 
-_INTEGER = re.compile(r"[+-]?0*[0-9]{1,19}")
+_INTEGER = re.compile(r"([+-]?)0*([0-9]{1,19})")
 
 
 class Requirement(Record, frozen=True, array_like=True):
@@ -46,7 +46,10 @@ class NodeTerm(Record, frozen=True):
 
 
 def _int64(text: str) -> int | None:
-    return int(text) if _INTEGER.fullmatch(text) and -(2**63) <= int(text) < 2**63 else None
+    if not (match := _INTEGER.fullmatch(text)):
+        return None
+    number = int(match[1] + match[2])  # Without the zeros, of which `int` takes only so many.
+    return number if -(2**63) <= number < 2**63 else None
 
 
 def equal_to(labels: Mapping[str, str]) -> Selector:
@@ -58,7 +61,7 @@ def pack_labels(labels: Mapping[str, str]) -> str:
     return ",".join([f"{key}={value}" for key, value in sorted(labels.items())])
 
 
-@lru_cache(maxsize=4096)
+@cache_by_text
 def unpack_labels(labels: str) -> Mapping[str, str]:
     return dict(pair.partition("=")[::2] for pair in labels.split(",") if pair)
 

@@ -14,6 +14,7 @@ from sortedcontainers import SortedList
 from bayplan.cluster.gang import Gang
 from bayplan.cluster.state import Cluster
 from bayplan.model.facts import Pod
+from bayplan.model.selectors import unpack_labels
 from bayplan.planning.fair_order import FairOrder, Lane
 from bayplan.planning.fit import fit_key
 from bayplan.planning.partitions import slot_of
@@ -86,6 +87,7 @@ class Backlog:
         self._early: set[str] = set()  # Those that ask for a head start, which their queue caps.
         self.order = FairOrder(cluster)
         self._moved: set[Twins] = set()
+        self._labels_version = cluster.read_labels.version
         self.update(cluster.unbound)
 
     def __len__(self) -> int:
@@ -137,6 +139,19 @@ class Backlog:
                 self._stances[key] = stance
                 touched += self.update(gang.waiting)
         return touched
+
+    def update_read_labels(self) -> list[Twins]:
+        """List anew all twins of whom one carries a label that no selector read before."""
+        read, pods = self._cluster.read_labels, self._cluster.pods
+        if not (keys := read.since(self._labels_version)):
+            return []
+        self._labels_version = read.version
+        listed = {(twins, pods[uid].labels) for uid, (_, twins, _) in self._entries.items()}
+        listed |= {(twins, twins.pod.labels) for twins in self._twins.values()}
+        mixed = {twins for twins, labels in listed if not unpack_labels(labels).keys().isdisjoint(keys)}
+        uids = [ticket.uid for twins in mixed for ticket in twins.tickets]
+        self._moved.update(map(self._remove, uids))
+        return [*mixed, *self.update(uids)]
 
     def update_head_starts(self) -> list[Twins]:
         return self.update(list(self._early))

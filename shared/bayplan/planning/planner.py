@@ -103,11 +103,13 @@ class Planner:
 
     def apply(self, changes: Changes) -> None:
         self.cluster.apply(changes)
-        if self._listed_for != self._listing_key():
+        if self._listed_for != self.cluster.control.policy.scheduler_names:
             self._list_backlog()
         for table in ("pods", *POD_DECISIONS):
             for twins in self._backlog.update(changes.table(table)):
                 self._parking.members_changed(twins)
+        for twins in self._backlog.update_read_labels():
+            self._parking.members_changed(twins)
 
     def cycle(self, now: float) -> Cycle:
         """Plan the next pods. The cluster state is left as it was."""
@@ -284,12 +286,8 @@ class Planner:
     def _is_overtaken(self, ticket: Ticket) -> bool:
         return -ticket.urgency > self._backlog.lowest_priority
 
-    def _listing_key(self) -> object:
-        """What decides which pods are in the backlog, and which of them are twins."""
-        return (self.cluster.control.policy.scheduler_names, self.cluster.read_labels.version)
-
     def _list_backlog(self) -> None:
-        self._listed_for = self._listing_key()
+        self._listed_for = self.cluster.control.policy.scheduler_names
         self._backlog = Backlog(self.cluster)
         self._parking = Parking(self._backlog)
         self._searches.clear()

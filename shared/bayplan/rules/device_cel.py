@@ -14,8 +14,11 @@ from cel_expr_python import cel
 
 from bayplan.model.devices import Attribute, Device
 from bayplan.model.quantity import parse_exact
+from bayplan.rules.cel_cost import cost_of
 
-_MAX_REMEMBERED = 65_536
+MAX_COST = 50_000
+_MAX_REMEMBERED = 262_144
+_EVALUATION_COST = 400  # Of handing a device over.
 _NUMBER = r"(0|[1-9][0-9]*)"
 _VERSION = re.compile(rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-([0-9A-Za-z.-]+))?(?:\+[0-9A-Za-z.-]+)?")
 _DOMAIN = r"""device\.(attributes|capacity)\[\s*["']([^"'\\]*)["']\s*\]"""
@@ -31,7 +34,9 @@ def _quantity(amount: Fraction) -> bytes:
 
 
 def _amount(value: bytes) -> Fraction:
-    return Fraction(value.decode().removeprefix("q"))
+    """Any bytes may get here, and `Fraction` would work out `1e999999999`."""
+    numerator, _, denominator = value.removeprefix(b"q").partition(b"/")
+    return Fraction(int(numerator), int(denominator or 1))
 
 
 def _version(text: str) -> bytes:
@@ -73,13 +78,10 @@ def _as_integer(value: bytes) -> int:
     return int(_amount(value))
 
 
-@cache
-def _environment() -> cel.Env:
-    from cel_expr_python.ext import ext_bindings, ext_lists, ext_optional, ext_strings
-
+def _library() -> list[tuple[str, list[cel.Type], cel.Type, Callable[..., Any]]]:
+    """Return each function's name, parameters, result and implementation."""
     text, value, integer, truth = cel.Type.STRING, cel.Type.BYTES, cel.Type.INT, cel.Type.BOOL
-    # Name, parameters, result and implementation.
-    library: list[tuple[str, list[cel.Type], cel.Type, Callable[..., Any]]] = [
+    return [
         ("quantity", [text], value, lambda each: _quantity(parse_exact(each))),
         ("isQuantity", [text], truth, _parses(parse_exact)),
         ("semver", [text], value, _version),
@@ -99,9 +101,17 @@ def _environment() -> cel.Env:
         ("minor", [value], integer, lambda a: _precedence(a)[1]),
         ("patch", [value], integer, lambda a: _precedence(a)[2]),
     ]
+
+
+@cache
+def _environment() -> cel.Env:
+    from cel_expr_python.ext import ext_bindings, ext_lists, ext_optional, ext_strings
+
     overloads: dict[str, list[cel.Overload]] = {}
-    for index, (name, parameters, result, impl) in enumerate(library):
-        is_method = parameters[0] == value and name != "sign"  # Kubernetes spells it `sign(quantity)`.
+    for index, (name, parameters, result, impl) in enumerate(_library()):
+        is_method = (
+            parameters[0] == cel.Type.BYTES and name != "sign"
+        )  # Kubernetes spells it `sign(quantity)`.
         overload = cel.Overload(f"{name}{index}", result, parameters, is_method, impl)
         overloads.setdefault(name, []).append(overload)
     return cel.NewEnv(
@@ -117,27 +127,34 @@ def _environment() -> cel.Env:
 
 
 class DeviceSelector:
+    _verdicts: dict[Hashable, bool | None] = {}  # Of all selectors, so that one bound holds.
+
     def __init__(self, expression: str) -> None:
         try:
             self._program = _environment().compile(expression)
         except RuntimeError as error:
             raise SelectorError(str(error).partition("\n")[0].rpartition("ERROR: ")[2]) from None
+        self._cost = cost_of(self._program.serialize(), {name for name, *_ in _library()})
+        if self._cost > MAX_COST:
+            raise SelectorError(f"its estimated cost is over the limit of {MAX_COST}")
+        self.spent = 0  # The cost of all its evaluations.
+        self._token = object()
         self._domains = re.findall(_DOMAIN, expression)
         # Devices differ in their serial numbers. If an expression names all that it reads, most look alike.
         fields = _FIELD.findall(expression)
         is_plain = expression.count("device") == expression.count("device.driver") + len(fields)
         self._reads = [(kind, f"{domain}/{name}") for kind, domain, name in fields] if is_plain else None
-        self._verdicts: dict[Hashable, bool | None] = {}
 
     def matches(self, driver: str, device: Device) -> bool:
         if self._reads is None:
             read: object = (device.attributes, device.capacity)
         else:
             read = [getattr(device, kind).get(name) for kind, name in self._reads]
-        key = (driver, msgspec.json.encode(read))
+        key = (self._token, driver, msgspec.json.encode(read))
         if key not in self._verdicts:
             if len(self._verdicts) >= _MAX_REMEMBERED:
                 self._verdicts.clear()
+            self.spent += self._cost + _EVALUATION_COST
             self._verdicts[key] = self._evaluate(driver, device)
         if (verdict := self._verdicts[key]) is None:
             raise SelectorError

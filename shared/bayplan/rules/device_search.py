@@ -1,6 +1,6 @@
 """The search for devices that satisfy a pod's claims on one node."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from bayplan.cluster.devices import Devices
@@ -15,9 +15,15 @@ from bayplan.model.devices import (
     Grant,
 )
 from bayplan.model.selectors import NodeTerm, Requirement
-from bayplan.rules.device_cel import compile_selector
+from bayplan.rules.device_cel import DeviceSelector, compile_selector
 
-MAX_STEPS = 20_000  # The search is exhaustive up to here. Past it the node counts as having no solution.
+MAX_STEPS = 20_000  # On one node, beyond the ordinary ones.
+_ORDINARY_STEPS = 32  # For each request and each device.
+_COST_PER_STEP = 30  # Of selectors.
+
+
+class TooCostlyError(Exception):
+    """The search ran out of steps."""
 
 
 class _Offer(NamedTuple):
@@ -49,12 +55,14 @@ class DeviceSearch:
             if pool.valid and each.generation == pool.generation
             for device in each.devices
         ]
-        self._matching: dict[Ask, list[_Offer]] = {}
+        self._matching: dict[Hashable, list[_Offer]] = {}
         self._picks: list[_Pick] = []
-        self._steps = 0
+        self.steps = -_ORDINARY_STEPS * (len(self._requests) + len(self._offers))
+        self._most = 0.0
 
-    def run(self) -> list[Allocation] | None:
-        """Return an allocation for each demand. Raises `SelectorError` if a selector fails on a device."""
+    def run(self, most: float) -> list[Allocation] | None:
+        """Return an allocation for each demand. Raises `SelectorError` and `TooCostlyError`."""
+        self._most = most
         if self._is_outnumbered() or not self._satisfy(0):
             return None
         return [
@@ -63,16 +71,27 @@ class DeviceSearch:
 
     def _candidates(self, ask: Ask) -> list[_Offer]:
         """Return the devices that match. Unless all of them are wanted, those in use are not even tried."""
-        if ask not in self._matching:
+        if (key := (ask.device_class, ask.selectors, ask.count is None, ask.admin)) not in self._matching:
             expressions = (*self._devices.device_classes[ask.device_class].selectors, *ask.selectors)
             selectors = [compile_selector(expression) for expression in expressions]
-            self._matching[ask] = [
+            self._matching[key] = [
                 offer
                 for offer in self._offers
                 if (ask.count is None or self._is_usable(ask, offer))
-                and all(selector.matches(offer.slice.driver, offer.device) for selector in selectors)
+                and all(self._selects(selector, offer) for selector in selectors)
             ]
-        return self._matching[ask]
+        return self._matching[key]
+
+    def _selects(self, selector: DeviceSelector, offer: _Offer) -> bool:
+        before = selector.spent
+        is_selected = selector.matches(offer.slice.driver, offer.device)
+        self._take((selector.spent - before) // _COST_PER_STEP)
+        return is_selected
+
+    def _take(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > self._most:
+            raise TooCostlyError
 
     def _is_usable(self, ask: Ask, offer: _Offer) -> bool:
         return not offer.device.unsupported and (ask.admin or offer.id not in self._devices.taken)
@@ -91,6 +110,7 @@ class DeviceSearch:
             return True
         claim, asks = self._requests[request]
         room = MAX_DEVICES_PER_CLAIM - sum(pick.claim == claim for pick in self._picks)
+        self._take(len(asks) - 1)
         for ask in asks:
             offers = self._candidates(ask)
             if ask.count is None and not (
@@ -110,9 +130,7 @@ class DeviceSearch:
             yield
             return
         for index in range(len(offers) - count + 1):
-            self._steps += 1
-            if self._steps > MAX_STEPS:
-                return
+            self._take(1)
             if self._is_compatible(pick := _Pick(claim, ask, offers[index])):
                 self._picks.append(pick)
                 yield from self._pick(claim, ask, offers[index + 1 :], count - 1)

@@ -3,6 +3,7 @@
 The chosen devices are part of the pod's assumption, so no other claim is offered them.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,14 +15,16 @@ from bayplan.cluster.news import Change
 from bayplan.cluster.state import Cluster
 from bayplan.model.devices import MAX_PODS_PER_CLAIM, Allocation, DeviceClaim, DeviceDemand
 from bayplan.model.facts import ClaimReference, Pod
+from bayplan.model.limits import excess
 from bayplan.model.selectors import NodeTerm
 from bayplan.model.shape import Shape
 from bayplan.rules.base import Check, RefusedError, Rule
 from bayplan.rules.device_cel import SelectorError, compile_selector
-from bayplan.rules.device_search import DeviceSearch
+from bayplan.rules.device_search import MAX_STEPS, DeviceSearch, TooCostlyError
 
 ALLOCATED_ELSEWHERE = "resourceclaim not available on the node"
-_UNKNOWN, _FITS, _TOO_FEW, _SELECTOR_FAILED = range(4)
+_UNKNOWN, _FITS, _TOO_FEW, _SELECTOR_FAILED, _TOO_COSTLY = range(5)
+_MAX_STEPS_IN_ALL = 10 * MAX_STEPS  # Then the other nodes get only the ordinary steps.
 
 
 def _refused(message: str, reason: str = "Unschedulable") -> RefusedError:
@@ -84,23 +87,38 @@ def _checks(cluster: Cluster, pod: Pod, _: Shape) -> Iterator[Check]:
     claims = {f"{pod.namespace}/{each.name}": _claim(cluster, pod, each) for each in pod.device_claims}
     allocated = {key: allocation for key in claims if (allocation := cluster.devices.allocation(key))}
     pending = [key for key in claims if key not in allocated]
+    demands = tuple(claims[key].demand for key in pending)
+    asks = [ask for demand in demands for asks in demand.requests for ask in asks]
+    selectors = {selector for ask in asks for selector in ask.selectors}
+    if too_much := excess({"device requests": len(asks), "device selectors": len(selectors)}):
+        raise _refused(f"Bayplan cannot evaluate {too_much}", "UnsupportedConstraint")
     for key in pending:
         _validate(cluster, key, claims[key])
-    demands = tuple(claims[key].demand for key in pending)
     outlook = cluster.memo(("devices", demands), lambda: _Outlook(cluster, demands))
     near = cluster.nodes.present
     for allocation in allocated.values():
         near = near & _reach(cluster, allocation.node_terms)
 
     def reserve(row: int) -> dict[str, Any]:
-        found = outlook.search(row) if pending else []
+        found = outlook.allocations(row) if pending else []
         return {"devices": (*allocated.items(), *zip(pending, found or (), strict=True))}
 
     if pending:
         reason = "node(s) had a device on which a CEL selector failed"
         yield Check(reason, lambda rows: outlook.at(rows) != _SELECTOR_FAILED, Change.DEVICES)
+        reason = "node(s) needed a longer search for devices than Bayplan's limit"
+        yield Check(reason, lambda rows: outlook.at(rows) != _TOO_COSTLY, Change.DEVICES)
         yield Check("cannot allocate all claims", lambda rows: outlook.at(rows) != _TOO_FEW, Change.DEVICES)
     yield Check(ALLOCATED_ELSEWHERE, near.__getitem__, Change.DEVICES, reserve=reserve)
+
+
+def _outcome(search: DeviceSearch, steps: int) -> int:
+    try:
+        return _TOO_FEW if search.run(steps) is None else _FITS
+    except SelectorError:
+        return _SELECTOR_FAILED
+    except TooCostlyError:
+        return _TOO_COSTLY
 
 
 class _Outlook:
@@ -122,21 +140,23 @@ class _Outlook:
         if (self._outcomes[rows] == _UNKNOWN).any():
             asked: Ints = np.atleast_1d(np.arange(len(self._outcomes))[rows])
             alike: dict[tuple[str, ...], int] = {}
+            left = _MAX_STEPS_IN_ALL
             for row in asked[self._outcomes[asked] == _UNKNOWN].tolist():
                 if (slices := self._slices(row)) not in alike:
-                    alike[slices] = self._outcome(row)
+                    search = self._search(slices)
+                    alike[slices] = _outcome(search, min(left, MAX_STEPS))
+                    left = max(left - max(search.steps, 0), 0)
                 self._outcomes[row] = alike[slices]
         return self._outcomes[rows]
 
-    def search(self, row: int) -> list[Allocation] | None:
-        slices = [self._devices.device_slices[key] for key in self._slices(row)]
-        return DeviceSearch(self._devices, slices, self._demands).run()
+    def allocations(self, row: int) -> list[Allocation] | None:
+        """For a row that fits. It may take more steps than it did, if verdicts of selectors are forgotten."""
+        return self._search(self._slices(row)).run(math.inf)
 
-    def _outcome(self, row: int) -> int:
-        try:
-            return _TOO_FEW if self.search(row) is None else _FITS
-        except SelectorError:
-            return _SELECTOR_FAILED
+    def _search(self, slices: tuple[str, ...]) -> DeviceSearch:
+        return DeviceSearch(
+            self._devices, [self._devices.device_slices[key] for key in slices], self._demands
+        )
 
     def _slices(self, row: int) -> tuple[str, ...]:
         """A node's own devices come first, which leaves shared ones for nodes that have none."""

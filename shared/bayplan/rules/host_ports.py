@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from bayplan.cluster.columns import Rows, Values
 from bayplan.cluster.news import Change
 from bayplan.cluster.state import Cluster
@@ -19,7 +21,12 @@ def _checks(cluster: Cluster, shape: Shape) -> Iterator[Check]:
     ports = cluster.usage.ports
 
     def passes(rows: Rows) -> Values:
-        return sum(ports.read(port)[rows] for port in clashing) == 0
+        if isinstance(rows, int):
+            return np.bool_(not any(rows in ports.of(port) for port in clashing))
+        free = np.ones(cluster.nodes.size, bool)
+        for port in clashing & ports.keys():
+            free[np.fromiter(ports[port], np.int64)] = False
+        return free[rows]
 
     if clashing:
         reason = "node(s) didn't have free ports for the requested pod ports"

@@ -32,9 +32,8 @@ def _checks(cluster: Cluster, pod: Pod, shape: Shape) -> Iterator[Check]:
         yield _attraction(cluster, pod, attracting)
     for term in _own_terms(pod, shape, "repel"):
         yield _repulsion("node(s) didn't match pod anti-affinity rules", _tally(cluster, term))
-    for term, carriers in neighbours.terms_picking(pod.namespace, pod.labels):
-        if term.kind == "repel":
-            yield _repulsion("node(s) didn't satisfy existing pods anti-affinity rules", carriers)
+    for _, carriers in neighbours.terms_picking(pod.namespace, pod.labels, repel=True):
+        yield _repulsion("node(s) didn't satisfy existing pods anti-affinity rules", carriers)
 
 
 def _attraction(cluster: Cluster, pod: Pod, terms: list[PodTerm]) -> Check:
@@ -64,9 +63,8 @@ def _repulsion(reason: str, tally: Tally) -> Check:
 
 def _preferences(cluster: Cluster, pod: Pod, shape: Shape) -> Iterator[Preference]:
     pulls = [(term.weight, _tally(cluster, term)) for term in _own_terms(pod, shape, "prefer")]
-    for term, carriers in cluster.neighbours.terms_picking(pod.namespace, pod.labels):
-        if term.kind != "repel":
-            pulls.append((term.weight if term.kind == "prefer" else _REQUIRED_TERM_WEIGHT, carriers))
+    for term, carriers in cluster.neighbours.terms_picking(pod.namespace, pod.labels, repel=False):
+        pulls.append((term.weight if term.kind == "prefer" else _REQUIRED_TERM_WEIGHT, carriers))
 
     def score(rows: Ints) -> Floats:
         raw = np.zeros(len(rows))

@@ -13,6 +13,7 @@ from bayplan.cluster.news import Change
 from bayplan.cluster.state import Cluster
 from bayplan.cluster.volume_pool import suits
 from bayplan.model.facts import ClaimReference, Pod
+from bayplan.model.limits import excess, selector_counts
 from bayplan.model.shape import Shape
 from bayplan.model.storage import Volume, VolumeClaim
 from bayplan.rules.base import Check, RefusedError, Rule
@@ -39,6 +40,9 @@ def _claim(cluster: Cluster, pod: Pod, reference: ClaimReference) -> VolumeClaim
         raise _refused(f'persistentvolumeclaim "{name}" is being deleted')
     if reference.made_for and claim.owner_uid != reference.made_for:
         raise _refused(f"PVC {key} was not created for pod {pod.full_name} (pod is not owner)")
+    if claim.selector and not claim.bound and (too_much := excess(selector_counts([claim.selector]))):
+        message = f'Bayplan cannot evaluate persistentvolumeclaim "{name}": {too_much}'
+        raise RefusedError(message, Change.STORAGE, "UnsupportedConstraint")
     return claim
 
 

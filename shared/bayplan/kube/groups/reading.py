@@ -20,6 +20,7 @@ from bayplan.kube.wishes import (
     topology_keys,
 )
 from bayplan.model.groups import BY_OWNER, MAX_GANG_SIZE, POOL, Group, GroupStatus, Wishes, gang_key
+from bayplan.model.limits import excess, node_counts
 
 MAX_SHOWN = 1024  # Characters of any text in a status.
 _MAX_CAUSE = 160
@@ -73,6 +74,8 @@ def _combined(group: Group, annotated: Wishes) -> Wishes:
         raise WishError(
             f"the group needs more than {MAX_GANG_SIZE} members, which is the most a gang can have"
         )
+    if too_much := excess({"roles": len(group.roles), **node_counts(group.node_terms or ())}):
+        raise WishError(f"the group has {too_much}")
     return Wishes(
         size=size,
         node_class=annotated.node_class,

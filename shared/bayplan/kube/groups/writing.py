@@ -6,6 +6,7 @@ from typing import Any
 from bayplan.kube.groups.dialect import Dialect, View
 from bayplan.kube.groups.reading import MAX_SHOWN
 from bayplan.kube.groups.registry import DIALECTS
+from bayplan.kube.paths import namespaced
 from bayplan.kube.writes import Patch
 from bayplan.model.groups import POOL, GroupStatus, Progress, dialect_of
 
@@ -13,7 +14,7 @@ from bayplan.model.groups import POOL, GroupStatus, Progress, dialect_of
 def patches(key: str, shown: GroupStatus, progress: Progress, now: float = 0) -> list[Patch]:
     """Return what to send, in order, for the object stored under `key`. `now` dates a new condition."""
     dialect, namespace, name = _parts(key)
-    path = f"/apis/{dialect.group}/{dialect.version}/namespaces/{namespace}/{dialect.resource}/{name}"
+    path = namespaced(f"/apis/{dialect.group}/{dialect.version}", namespace, dialect.resource, name)
     view = dialect.view(shown, progress) if dialect.view else None
     status = _status(dialect, shown, view, now) if view else {}
     found = []

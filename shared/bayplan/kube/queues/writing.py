@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from bayplan.kube.paths import named
 from bayplan.kube.queues import GROUP, MAX_RESOURCES, RESOURCE, VERSION
 from bayplan.kube.writes import Patch
 from bayplan.model.queues import QueueStatus, shown_amount
@@ -36,7 +37,7 @@ def status_patch(view: QueueView, shown: QueueStatus, now: float) -> Patch | Non
         return None
     # The version keeps it off a namesake, and off a status other than the one it was compared with.
     body = {"metadata": {"resourceVersion": shown.version}, "status": changes}
-    return Patch(f"/apis/{GROUP}/{VERSION}/{RESOURCE}/{view.name}/status", body)
+    return Patch(named(f"/apis/{GROUP}/{VERSION}/{RESOURCE}", view.name) + "/status", body)
 
 
 def _quantities(amounts: Mapping[str, int]) -> dict[str, str]:
