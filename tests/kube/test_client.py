@@ -93,6 +93,9 @@ def test_a_refused_connection_is_known_to_have_sent_nothing(with_client):
         (500, "etcdserver: request timed out", False),
         (504, "Timeout: request did not complete within requested timeout", False),
         (409, 'pod p is already assigned to node "a"', False),
+        (409, 'Operation cannot be fulfilled on pods/binding "p": etcdserver: request timed out', False),
+        (409, 'Operation cannot be fulfilled on pods/binding "p": pod p is being deleted, cannot be', True),
+        (409, 'Operation cannot be fulfilled on pods "p": Precondition failed: UID in precondition', True),
     ],
 )
 def test_which_failed_bindings_free_their_room(status, message, is_definite):

@@ -31,6 +31,9 @@ CASES = {
     "so are their marks": (f'{HAS}.firmware.isGreaterThan(semver("1.10.0-rc.2"))', True),
     "a candidate precedes its release": (f'{HAS}.firmware.isLessThan(semver("1.10.0"))', True),
     "build notes do not matter": ('semver("1.0.0+a") == semver("1.0.0+b")', True),
+    "a loop in a loop": ('device.attributes.exists(d, device.attributes[d].exists(k, k == "numa"))', True),
+    "a long list": (f"{[f'GPU-{n:036}' for n in range(200)]}.exists(id, {HAS}.model == id)", False),
+    "a pattern": (f'{HAS}.model.matches("^GPU-[0-9a-f]{{8}}(-[0-9a-f]{{4}})+-[0-9a-f]{{12}}$")', False),
     "a version's parts": (f"{HAS}.firmware.minor() == 10", True),
 }
 FAILURES = {
@@ -38,6 +41,7 @@ FAILURES = {
     "a result that is no truth": f"{HAS}.numa",
     "a bad quantity": f'{MEMORY} == quantity("1K")',
     "an unknown function": "frobnicate(device)",
+    "bytes that pose as a huge quantity": 'dyn(b"q1e999999999").isInteger()',
 }
 
 
@@ -63,3 +67,25 @@ READERS = {
 def test_remembered_verdicts_tell_devices_apart(expression):
     selector = compile_selector(expression)
     assert [selector.matches(DRIVER, gpu(model)) for model in ("A100", "T4")] == [False, True]
+
+
+def doubled(seed):
+    bindings = "".join(f"cel.bind(v{n + 1}, v{n} + v{n}, " for n in range(24))
+    return f"cel.bind(v0, {seed}, {bindings}size(v24) > 0{')' * 25}"
+
+
+COSTLY = {
+    "a large range": "size(lists.range(1000000)) > 0",
+    "a computed range": f"size(lists.range({HAS}.numa * 999999)) > 0",
+    "ranges in a loop": "lists.range(900).all(a, size(lists.range(900)) > 0)",
+    "a doubled string": doubled('"ab"'),
+    "a doubled list": doubled("[1]"),
+    "replacements": '"a"' + '.replace("a", "aaaaaaaaaa")' * 9 + ' == ""',
+    "a huge automaton": r'device.driver.matches("\\pL{400}")',
+}
+
+
+@rows("expression", COSTLY)
+def test_a_costly_selector_is_refused_before_it_runs(expression):
+    with pytest.raises(SelectorError, match="over the limit"):
+        compile_selector(expression)

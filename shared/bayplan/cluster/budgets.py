@@ -1,5 +1,7 @@
 """Disruption budgets, and our evictions that their status may not show yet."""
 
+from itertools import islice
+
 from bayplan.cluster.multimap import Multimap
 from bayplan.model.decisions import Eviction
 from bayplan.model.facts import Budget, Pod
@@ -31,12 +33,12 @@ class Budgets:
             self._evicting.change(eviction.budget, eviction.name, sign)
 
     def covering(self, pod: Pod) -> tuple[str, ...]:
-        """Return the budgets that select a pod. They are matched once per label set."""
+        """Return the budgets that select a pod, up to the two that rule out its eviction."""
         key = (pod.namespace, pod.labels)
         if key not in self._covering:
             if len(self._covering) >= _MAX_REMEMBERED:
                 self._covering.clear()
-            self._covering[key] = tuple(self._index.matching(*key))
+            self._covering[key] = tuple(islice(self._index.matching(*key), 2))
         return self._covering[key]
 
     def allowance(self, key: str) -> int:

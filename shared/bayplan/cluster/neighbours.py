@@ -96,6 +96,7 @@ def in_namespace(term: PodTerm, namespace: str) -> PodTerm:
 class Neighbours:
     def __init__(self, nodes: NodeTable, namespaces: dict[str, Namespace]) -> None:
         self.terms_version = 0  # Changes with the set of terms that placed pods carry.
+        self.compared = 0  # A meter of the selectors that were tried.
         self._nodes = nodes
         self._namespaces = namespaces
         self._cohorts: dict[str, dict[_CohortKey, _Group]] = {}
@@ -103,12 +104,13 @@ class Neighbours:
         self._carriers: dict[PodTerm, _Group] = {}
         self._terms = SelectorIndex[PodTerm]()
         self._tallies: dict[Hashable, Tally] = {}
+        self._carried: dict[frozenset[_Group], Tally] = {}
         self._queries = SelectorIndex[_Query]()
         self._feeding: set[_Group] = set()
 
     @property
     def tally_count(self) -> int:
-        return len(self._tallies)
+        return max(len(self._tallies), len(self._carried))
 
     def change(self, seat: Seat, row: int, shape: Shape, sign: int) -> None:
         if self._unsorted:
@@ -165,13 +167,14 @@ class Neighbours:
         """
         alike = defaultdict[Hashable, list[PodTerm]](list)
         for term in self._terms.matching(namespace, labels):
+            self.compared += 1
             is_felt = (term.kind == "repel") == repel and self._nodes.label(term.topology_key).code_of
             if is_felt and self._reaches(Match.of(term), namespace):
                 alike[term.kind, term.topology_key, term.weight].append(term)
         for terms in alike.values():
             groups = frozenset(self._carriers[term] for term in terms)
-            if not (tally := self._tallies.get(groups)):
-                tally = self._tallies[groups] = Tally(self._nodes, terms[0].topology_key)
+            if not (tally := self._carried.get(groups)):
+                tally = self._carried[groups] = Tally(self._nodes, terms[0].topology_key)
                 self._feeding |= groups
                 for carriers in groups:
                     carriers.feed(tally)
@@ -183,12 +186,13 @@ class Neighbours:
         return any(term.kind == "repel" and term.namespace_selector for term in terms)
 
     def drop_tallies(self) -> None:
-        for tally in self._tallies.values():
+        for tally in (*self._tallies.values(), *self._carried.values()):
             tally.version += 1  # It is no longer kept, so whoever watches it must assume that it changed.
         for group in self._feeding:
             group.tallies.clear()
         self._feeding.clear()
         self._tallies.clear()
+        self._carried.clear()
         self._queries = SelectorIndex()
 
     def _reaches(self, match: Match, namespace: str) -> bool:
@@ -199,6 +203,7 @@ class Neighbours:
 
     def _offer(self, query: _Query, namespace: str, key: _CohortKey, cohort: _Group) -> None:
         labels, terminating, _ = key
+        self.compared += len(query.matches)
         if (query.count_terminating or not terminating) and all(
             self.picks(match, namespace, labels) for match in query.matches
         ):

@@ -12,6 +12,7 @@ LIMITS = {
     "tolerations": 256,
     "host ports": 1024,
     "volume claims": 256,
+    "unbound volume claims": 64,
     "inline disks": 256,
     "resource claims": 64,
     "pod affinity terms": 64,

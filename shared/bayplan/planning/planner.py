@@ -39,6 +39,7 @@ MAX_AHEAD = 2048  # How far down the queue all workers together place at once.
 # A cycle must stay short, or the worker's heartbeat stops. Effort is that of `Fits`.
 MAX_EFFORT = 8000
 _EFFORT_PER_MISS = 20
+_MAX_COMPARED = 100_000  # Selectors, also of the pods that are placed.
 
 
 @dataclass
@@ -139,11 +140,13 @@ class Planner:
         return Cycle(walk.placements, reports, walk.unfinished)
 
     def _walk(self, walk: _Walk, partition: Partition, placer: Placer) -> None:
+        neighbours = self.cluster.neighbours
+        most_compared = neighbours.compared + _MAX_COMPARED
         for ticket, twins in self._backlog.walk(walk.done, partial(self._room_for, walk)):
             is_too_far = walk.ahead >= min(walk.horizon, MAX_AHEAD) or walk.planned >= MAX_PLACEMENTS
             if is_too_far or -ticket.urgency < walk.floor:
                 return
-            if walk.effort >= MAX_EFFORT:
+            if walk.effort >= MAX_EFFORT or neighbours.compared >= most_compared:
                 walk.unfinished = True
                 return
             walk.effort_before = self._fits.effort

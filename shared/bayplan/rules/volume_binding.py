@@ -40,9 +40,6 @@ def _claim(cluster: Cluster, pod: Pod, reference: ClaimReference) -> VolumeClaim
         raise _refused(f'persistentvolumeclaim "{name}" is being deleted')
     if reference.made_for and claim.owner_uid != reference.made_for:
         raise _refused(f"PVC {key} was not created for pod {pod.full_name} (pod is not owner)")
-    if claim.selector and not claim.bound and (too_much := excess(selector_counts([claim.selector]))):
-        message = f'Bayplan cannot evaluate persistentvolumeclaim "{name}": {too_much}'
-        raise RefusedError(message, Change.STORAGE, "UnsupportedConstraint")
     return claim
 
 
@@ -58,6 +55,9 @@ def _checks(cluster: Cluster, pod: Pod, _: Shape) -> Iterator[Check]:
             raise _refused("pod has unbound immediate PersistentVolumeClaims")
     yield from _bound_checks(cluster, [claim.volume for claim in claims.values() if claim.bound])
     if waiting:
+        counts = selector_counts(claim.selector for claim in waiting.values())
+        if too_much := excess({"unbound volume claims": len(waiting), **counts}):
+            raise RefusedError(f"Bayplan cannot evaluate {too_much}", Change.STORAGE, "UnsupportedConstraint")
         yield from _Search(cluster, waiting).checks()
 
 
