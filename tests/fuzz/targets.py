@@ -231,7 +231,8 @@ TARGETS = {
         (OSError,),
         _lines(
             'HTTP/1.1 429 Busy\r\nRetry-After: 3\r\nContent-Length: 16\r\n\r\n{"message": "a"}',
-            "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n[]\r\n0\r\n\r\n",
+            "HTTP/1.1 100 Continue\r\n\r\n"
+            "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n[]\r\n0\r\n\r\n",
         ),
     ),
 }

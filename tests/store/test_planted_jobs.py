@@ -27,6 +27,7 @@ def test_planted_jobs_do_nothing(redis_server, monkeypatch):
         abandoned, known, foreign = (queue.enqueue(name, **hooks) for name in ("known", "known", "os.getpid"))
         dependent = queue.enqueue("os.getpid", depends_on=known, **hooks)
         queue.remove(abandoned)
+        abandoned.set_status("started")
         redis.zadd(queue.started_job_registry.key, {f"{abandoned.id}:run": time.time() - 60})
         for job in (abandoned, known, foreign, dependent):
             redis.hset(job.key, "meta", pickle.dumps({}))

@@ -1,6 +1,7 @@
 """Requested amounts by resource and row."""
 
 from collections.abc import Container
+from typing import cast
 
 import numpy as np
 
@@ -14,14 +15,14 @@ class Requested(Columns[str]):
     def __init__(self, size: int, offered: Container[str]) -> None:
         super().__init__(size)
         self._offered = offered
-        self._strays = Multimap[str, Rows]()
+        self._strays = Multimap[str, int]()
 
     def add(self, resource: str, rows: Rows, amount: Values) -> None:
         """Only a resource that is offered may come with several rows."""
         if resource in self._offered or resource in self:
             self[resource][rows] += amount
         else:
-            self._strays.change(resource, rows, amount)
+            self._strays.change(resource, cast(int, rows), amount)
 
     def __missing__(self, resource: str) -> Ints:
         column = self[resource] = self.read(resource).copy()
