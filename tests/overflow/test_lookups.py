@@ -1,13 +1,16 @@
 import asyncio
 
+import pytest
+
 from bayplan.jobs.overflow.lookups import Lookups
 from bayplan.kube.client import Reply
 from tests.support.manifests import pod
 from tests.support.overflow import original
 
 
-def test_a_name_that_no_object_can_have_is_missing_without_a_request():
-    asked, name = [], "n" * 254
+@pytest.mark.parametrize("name", ["n" * 254, "..", "token/status"])
+def test_a_name_that_no_object_can_have_is_missing_without_a_request(name):
+    asked = []
 
     class Client:
         async def send(self, _, path, **__):

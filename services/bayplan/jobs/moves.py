@@ -11,6 +11,7 @@ from bayplan.kube.client import ApiError, KubeClient, Reply
 from bayplan.kube.controllers import would_recreate
 from bayplan.kube.movements.reading import MovePhase, MoveState
 from bayplan.kube.objects import Metadata, Part
+from bayplan.kube.paths import namespaced
 from bayplan.kube.pods import reduce_pod
 from bayplan.kube.queues import GROUP, VERSION
 from bayplan.kube.reservations import reservations_path
@@ -138,7 +139,7 @@ class Mover:
         return _to(move, "Evicting" if reply.status == 429 or reply.transient else "Failed", reply.message)
 
     async def _pod(self, move: MoveState) -> _Found | None:
-        if not (reply := await self._get("GET", f"/api/v1/namespaces/{move.namespace}/pods/{move.pod}")):
+        if not (reply := await self._get("GET", namespaced("/api/v1", move.namespace, "pods", move.pod))):
             return None
         uid, (pod, shape, _) = reduce_pod(reply.body)
         if not pod or move.uid not in ("", uid):

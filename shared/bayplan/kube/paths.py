@@ -9,8 +9,12 @@ _NAME = re.compile(r"[A-Za-z0-9][-A-Za-z0-9._]{0,252}")
 _NOBODY = "_"  # No object can have this name, so the server answers as for one that is gone.
 
 
+def is_name(text: str) -> bool:
+    return _NAME.fullmatch(text) is not None
+
+
 def _segment(name: str) -> str:
-    return name if _NAME.fullmatch(name) else _NOBODY
+    return name if is_name(name) else _NOBODY
 
 
 def named(collection: str, name: str) -> str:

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from bayplan.jobs.overflow.mirror import Mirror
 from bayplan.kube.client import JSON, MERGE_PATCH, KubeClient, Reply, UnreachableError
+from bayplan.kube.paths import named, namespaced
 from bayplan.kube.writes import Event, post_event
 from bayplan.model.errors import BayplanError
 from bayplan.overflow.errands import Answer, OvertakenError, Request
@@ -77,13 +78,13 @@ class Courier:
         if action == "look at pods":
             selector = quote(f"batch.kubernetes.io/controller-uid={name}", safe="")
             return await self._there.send(
-                "GET", f"/api/v1/namespaces/{namespace}/pods?labelSelector={selector}"
+                "GET", namespaced("/api/v1", namespace, "pods") + f"?labelSelector={selector}"
             )
         verb, _, target = action.partition(" ")
-        method, path = _METHODS[verb], f"/apis/batch/v1/namespaces/{namespace}/jobs"
+        method, path = _METHODS[verb], namespaced("/apis/batch/v1", namespace, "jobs")
         if verb == "create":  # An older peer would otherwise drop the fields that it does not know.
             path += "?fieldValidation=Strict"
         else:
-            path += f"/{quote(name, safe='')}" + "/status" * (target == "status")
+            path = named(path, name) + "/status" * (target == "status")
         client = self._there if target == "copy" else self._home
         return await client.send(method, path, body or None, MERGE_PATCH if method == "PATCH" else JSON)

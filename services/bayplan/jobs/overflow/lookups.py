@@ -2,17 +2,16 @@
 
 import time
 from typing import NamedTuple
-from urllib.parse import quote
 
 from bayplan.jobs.overflow.courier import promptly
 from bayplan.kube.client import KubeClient
+from bayplan.kube.paths import is_name, namespaced
 from bayplan.overflow.job import Fields, Job
 from bayplan.overflow.references import CLAIM_TEMPLATE, Reference, references_of
 
 # A row of a table. Even a Secret's metadata can hold its data, as kubectl's last applied configuration.
 _ROW = "application/json;as=Table;g=meta.k8s.io;v=v1"
 _KEEP_SECONDS = 5
-_MAX_NAME = 253
 
 
 class Findings(NamedTuple):
@@ -49,9 +48,9 @@ class Lookups:
 
     async def _get(self, reference: Reference) -> tuple[int, Fields]:
         kind, namespace, name = reference
-        if len(name) > _MAX_NAME:  # A volume may name anything, and the server hangs up on a huge request.
+        if not is_name(name):  # A volume may name anything.
             return 404, {}
-        path = f"/namespaces/{namespace}/{kind.lower()}s/{quote(name, safe='')}"
+        path = namespaced("", namespace, f"{kind.lower()}s", name)
         if kind == CLAIM_TEMPLATE:
             reply = await self._client.send("GET", f"/apis/resource.k8s.io/v1{path}")
             return reply.status, reply.json() if reply.ok else {}

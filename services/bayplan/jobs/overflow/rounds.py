@@ -6,7 +6,6 @@ from contextlib import AsyncExitStack
 from functools import cache
 
 from bayplan.jobs.overflow.station import Station
-from bayplan.kube.watch import allow_deep_objects
 from bayplan.model.config import Peer
 from bayplan.runtime.loop_errors import report_loop_error
 from bayplan.runtime.service import Service
@@ -14,7 +13,6 @@ from bayplan.runtime.service import Service
 
 class _Lane:
     def __init__(self) -> None:
-        allow_deep_objects()
         self.loop = asyncio.new_event_loop()
         self.loop.set_exception_handler(report_loop_error)
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
