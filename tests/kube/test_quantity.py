@@ -49,3 +49,9 @@ def test_amounts_are_rounded_up_and_clamped(text, amount):
 def test_cpu_is_in_millicores_and_the_rest_in_whole_units():
     milli = parse_resources({"cpu": "1.0001", "memory": "100m", "example.com/gpu": "0"})
     assert to_units(milli, MAX_AMOUNT) == {"cpu": 1001, "memory": 1}
+
+
+@pytest.mark.parametrize("ending", ["", "x", ".5"])
+def test_a_megabyte_of_digits_is_refused(ending):
+    with pytest.raises(ValueError, match="is not a quantity"):
+        parse_exact("0" * 2**20 + ending)

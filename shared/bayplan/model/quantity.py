@@ -8,16 +8,17 @@ from functools import lru_cache
 
 # Larger amounts are clamped, which keeps sums inside int64 and scores exact in float64.
 MAX_AMOUNT = 2**53
+_MAX_LENGTH = 1000  # A custom resource may hold a megabyte of digits.
 
 _SUFFIXES = {
     **{suffix: Fraction(1000) ** power for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)},
     **{f"{prefix}i": Fraction(1024) ** power for power, prefix in enumerate("KMGTPE", 1)},
 }
-_QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d+)|([numkMGTPE]|[KMGTPE]i)?)", re.ASCII)
+_QUANTITY = re.compile(r"([+-]?(?:\d+(?:\.\d*)?|\.\d+))(?:[eE]([+-]?\d+)|([numkMGTPE]|[KMGTPE]i)?)", re.ASCII)
 
 
 def parse_exact(text: str) -> Fraction:
-    if not (match := _QUANTITY.fullmatch(text)):
+    if len(text) > _MAX_LENGTH or not (match := _QUANTITY.fullmatch(text)):
         raise ValueError(f"{text[:40]!r} is not a quantity")
     number, exponent, suffix = match.groups()
     # Anything past these exponents is clamped anyway, and computing it would take for ever.
