@@ -1,0 +1,108 @@
+"""The promises that hold at every step, judged from the API server's objects and the evictions asked of it."""
+
+from collections import Counter
+
+from tests.simulation import manifest_facts as read
+from tests.simulation.kernel import ViolationError
+from tests.simulation.seating import Seating
+
+
+class Safety:
+    def __init__(self, objects):
+        self.counts = Counter()
+        self.once_whole = set()
+        self.shaken = set()  # Gangs of which a user deleted a member.
+        self._objects = objects
+        self._last_seen = {}  # Every pod there ever was, by UID.
+        self._nominees = {}
+        self._broken_gangs = set()
+        self._yielding_budgets = set()
+
+    def changed(self, resource, old, new):
+        if resource == "poddisruptionbudgets" and new["status"]["disruptionsAllowed"]:
+            self._yielding_budgets.add(read.name(new))
+        if resource != "pods":
+            return
+        pod = self._last_seen[read.uid(new or old)] = new or old
+        if read.nominated(pod):
+            self._nominees[read.uid(pod)] = pod
+        if (not new or read.is_leaving(new)) and not read.condition(pod, "DisruptionTarget"):
+            self.shaken.add(read.gang(pod))
+        if read.node_name(pod) and read.condition(pod, "PodScheduled")["status"] != "True":
+            raise ViolationError(f"false condition: {read.name(pod)} is bound, and says that it waits")
+        if read.node_name(pod) and not read.node_name(old):
+            self._check_binding(pod)
+
+    def _check_binding(self, pod):
+        self.counts["bindings"] += 1
+        seating = Seating(self._objects, without=pod)
+        objection = seating.objection(pod, seating.nodes[read.node_name(pod)])
+        if objection := objection or self._skew(seating, pod) or self._gang_objection(seating, pod):
+            raise ViolationError(f"{objection}: {read.name(pod)} was bound to {read.node_name(pod)}")
+
+    def _skew(self, seating, pod):
+        """Bindings land in any order and deletions are seen late, so count all that could have evened it out."""
+        for term in pod["spec"].get("topologySpreadConstraints", ()):
+            ever = [each for each in self._last_seen.values() if read.matches(term, each)]
+            staying = [each for each in (pod, *seating.pods) if not read.is_leaving(each)]
+            least = max(seating.spread_counts(term, staying).values()) - term["maxSkew"]
+            counts = seating.spread_counts(term, filter(read.node_name, ever))
+            if sum(max(least - count, 0) for count in counts.values()) > len(ever) - counts.total():
+                return "spread"
+        return None
+
+    def _gang_objection(self, seating, pod):
+        if not (gang := read.gang(pod)):
+            return None
+        if not read.annotation(pod, "gang-size") and gang not in self._objects["podgroups"]:
+            return "missing group"
+        members = [each for each in self._objects["pods"].values() if read.gang(each) == gang]
+        bound = [each for each in members if read.node_name(each) and not read.is_leaving(each)]
+        if len(bound) >= read.gang_size(self._objects, pod):
+            self.once_whole.add(gang)
+        key = read.annotation(pod, "topology-required")
+        if key and len({seating.domain(each, key) for each in bound if not read.has_ended(each)}) > 1:
+            return "gang topology"
+        return None
+
+    def eviction_sent(self, uid):
+        """A request is judged as it leaves, since the world may change before it lands."""
+        self.counts["evictions"] += 1
+        victim = self._last_seen[uid]
+        for name, budget in self._objects["poddisruptionbudgets"].items():
+            covers = read.matches({"labelSelector": budget["spec"]["selector"]}, victim)
+            if covers and name not in self._yielding_budgets:
+                raise ViolationError(f"eviction against a budget: {read.name(victim)}")
+        gang = read.gang(victim)
+        # A nominee that was deleted keeps its nomination here: the binder may not have heard yet.
+        nominees = [pod for pod in map(self._last_seen.get, self._nominees) if read.nominated(pod)]
+        if any(self._gains(pod, victim) for pod in nominees):
+            self._broken_gangs.add(gang)
+        elif not (gang and (gang in self._broken_gangs or self._is_short(victim))):
+            raise ViolationError(f"eviction without a beneficiary: {read.name(victim)}")
+
+    def _is_short(self, member):
+        gang, pods = read.gang(member), self._objects["pods"].values()
+        bound = sum(
+            read.gang(pod) == gang and bool(read.node_name(pod)) and not read.is_leaving(pod) for pod in pods
+        )
+        self.counts["rollbacks"] += 1
+        return bound < read.gang_size(self._objects, member) or gang in self.shaken
+
+    def _gains(self, pod, victim):
+        if pod["spec"].get("preemptionPolicy") == "Never" or (
+            read.is_batch(pod) and not read.is_batch(victim)
+        ):
+            return False
+        queues = read.queue_path(self._objects, pod)
+        frees_quota = any(
+            "limit" in each["spec"] for each in queues if each in read.queue_path(self._objects, victim)
+        )
+        repels = "affinity" in pod["spec"] or "affinity" in victim["spec"]
+        is_in_the_way = (
+            read.nominated(pod) == read.node_name(victim) or read.gang(victim) or frees_quota or repels
+        )
+        may_reclaim = any("guaranteed" in each["spec"] or not each["spec"].get("parent") for each in queues)
+        is_another_queue = read.label(pod, read.QUEUE) != read.label(victim, read.QUEUE)
+        outranks = pod["spec"]["priority"] > victim["spec"]["priority"]
+        return is_in_the_way and (outranks or (may_reclaim and is_another_queue))
