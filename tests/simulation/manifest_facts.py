@@ -1,4 +1,4 @@
-"""What the checker reads in a manifest. It uses nothing of Bayplan's. CPU, in whole cores, is what is scarce."""
+"""What the checker reads in a manifest, with none of Bayplan's code. Only CPU is scarce, in whole cores."""
 
 QUEUE = "bayplan.dev/queue"
 _GROUP = "scheduling.x-k8s.io/pod-group"

@@ -1,4 +1,4 @@
-"""The promises that hold at every step, judged from the API server's objects and the evictions asked of it."""
+"""The promises that hold at every step, judged from the API server's objects and evictions."""
 
 from collections import Counter
 
@@ -41,7 +41,7 @@ class Safety:
             raise ViolationError(f"{objection}: {read.name(pod)} was bound to {read.node_name(pod)}")
 
     def _skew(self, seating, pod):
-        """Bindings land in any order and deletions are seen late, so count all that could have evened it out."""
+        """Bindings land in any order and deletions are seen late, so count all that could even it out."""
         for term in pod["spec"].get("topologySpreadConstraints", ()):
             ever = [each for each in self._last_seen.values() if read.matches(term, each)]
             staying = [each for each in (pod, *seating.pods) if not read.is_leaving(each)]
@@ -90,19 +90,14 @@ class Safety:
         return bound < read.gang_size(self._objects, member) or gang in self.shaken
 
     def _gains(self, pod, victim):
-        if pod["spec"].get("preemptionPolicy") == "Never" or (
-            read.is_batch(pod) and not read.is_batch(victim)
-        ):
+        never_preempts = pod["spec"].get("preemptionPolicy") == "Never"
+        if never_preempts or (read.is_batch(pod) and not read.is_batch(victim)):
             return False
-        queues = read.queue_path(self._objects, pod)
-        frees_quota = any(
-            "limit" in each["spec"] for each in queues if each in read.queue_path(self._objects, victim)
-        )
-        repels = "affinity" in pod["spec"] or "affinity" in victim["spec"]
-        is_in_the_way = (
-            read.nominated(pod) == read.node_name(victim) or read.gang(victim) or frees_quota or repels
-        )
-        may_reclaim = any("guaranteed" in each["spec"] or not each["spec"].get("parent") for each in queues)
-        is_another_queue = read.label(pod, read.QUEUE) != read.label(victim, read.QUEUE)
+        own, theirs = (read.queue_path(self._objects, each) for each in (pod, victim))
+        # Against an outsider, the guarantee of the parent counts, which is the sum of its children's.
+        guarantors = own[:1] if theirs else self._objects["queues"].values()
+        reclaims = own and own != theirs and any("guaranteed" in each["spec"] for each in guarantors)
+        frees_quota = any("limit" in each["spec"] for each in own if each in theirs)
+        is_in_the_way = read.node_name(victim) in (read.nominated(pod), None)  # It may be on its way there.
         outranks = pod["spec"]["priority"] > victim["spec"]["priority"]
-        return is_in_the_way and (outranks or (may_reclaim and is_another_queue))
+        return (is_in_the_way or frees_quota or read.gang(victim)) and (outranks or reclaims)

@@ -34,7 +34,7 @@ class Seating:
         return left
 
     def objection(self, pod, node):
-        """Return why the pod may not be on the node. Spread depends on the order of events, and is left out."""
+        """Return why the pod may not be there. Spread depends on the order of events, and is left out."""
         spec, tolerated = pod["spec"], {each["key"] for each in pod["spec"].get("tolerations", ())}
         if read.cpu(pod) > self.free(node):
             return "overcommit"
