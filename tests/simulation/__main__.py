@@ -3,9 +3,11 @@
 import argparse
 import gc
 import os
+import signal
 import sys
 import time
 from collections import Counter
+from itertools import takewhile
 
 
 def main():
@@ -22,18 +24,20 @@ def main():
         return False
     gc.freeze()
     gc.set_threshold(50_000)
-    counts, failed = Counter(), []
-    for seed in range(options.start, options.stop):
+    counts, seeds, failed, signals = Counter(), 0, 0, []
+    for stop in (signal.SIGINT, signal.SIGTERM):  # End after the current seed, and still sum up.
+        signal.signal(stop, lambda number, _: signals.append(number))
+    for seed in takewhile(lambda _: not signals, range(options.start, options.stop)):
         try:
             counts += simulate(seed)
         except Exception as error:
-            failed.append(seed)
+            failed += 1
             print(f"seed {seed}: {error!r}", flush=True)
-        if (seed + 1) % 500 == 0:
-            print(f"done up to seed {seed}", file=sys.stderr)
+        if (seeds := seeds + 1) % 100 == 0:
+            print(f"{seeds} seeds so far", file=sys.stderr)
     print(*(f"{count} {name}" for name, count in counts.most_common()), sep=", ")
-    print(f"{options.stop - options.start} seeds, {len(failed)} failed, {time.process_time():.0f} s of CPU")
-    return bool(failed)
+    print(f"{seeds} seeds, {failed} failed, {time.process_time():.0f} s of CPU")
+    return bool(failed or signals)
 
 
 if __name__ == "__main__":

@@ -33,12 +33,12 @@ class ApiClient:
     async def send(self, method, path, body=None, content_type=None):
         self._connect()
         body, future = msgspec.json.decode(encode(body)), self._process.create_future()
-        self._on_send(path, body)
-        after, delay, mishap = self._kernel.after, self._network.latency(), self._network.mishap()
-        is_about_a_pod = path.partition("?")[0].endswith(("/binding", "/eviction"))
+        after, mishap = self._kernel.after, self._network.mishap(path.partition("?")[0])
+        delay = self._network.latency() + ("limit=" in path and self._network.page_delay())
+        self._on_send(path, body, mishap)
         if mishap == "throttling":
             answer = Reply(429, b"Too many requests", 1)
-        elif mishap == "refusals" and is_about_a_pod:
+        elif mishap == "refusals":
             answer = failure(403, "denied by an admission policy")
         elif mishap in ("lost requests", "lost replies"):
             answer = UnreachableError("connection reset")

@@ -6,6 +6,7 @@ import random
 import secrets
 import time
 from contextlib import contextmanager
+from functools import cache
 from types import SimpleNamespace
 
 from pytest import MonkeyPatch  # noqa: PT013
@@ -13,12 +14,14 @@ from pytest import MonkeyPatch  # noqa: PT013
 import bayplan.binder.service as binder
 import bayplan.ingester.service as ingester
 import bayplan.scheduler.service as scheduler
+from bayplan.planning import partitions
 from bayplan.runtime.health import Health
 from bayplan.runtime.options import Options
 from bayplan.runtime.service import Service
 from tests.simulation.kernel import EPOCH, Process
 from tests.simulation.redis_model import RedisClient, RedisModel
 
+_deal_slots = cache(partitions.deal_slots)
 ROLES = {"ingester": ingester, "scheduler": scheduler, "binder": binder}
 _GROUPS = {"", "policy", "scheduling.bayplan.dev", "scheduling.x-k8s.io"}
 _UNUSED = {
@@ -72,6 +75,7 @@ def patched(kernel, dice, is_traced):
         patch.setattr("bayplan.binder.window.SENDERS", dice.pick(2, 8))
         patch.setattr("bayplan.binder.reporter.WRITERS", 4)
         # These only save time.
+        patch.setattr(partitions, "deal_slots", _deal_slots)
         patch.setattr("bayplan.binder.bulletin._ROUND_SECONDS", 2.0)
         followed = [kind for kind in ingester.KINDS if kind.group in _GROUPS and kind.name not in _UNUSED]
         patch.setattr(ingester, "KINDS", followed)

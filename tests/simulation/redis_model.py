@@ -143,7 +143,8 @@ class RedisModel:
             self._data[keys.META] = {"ingester": token, "epoch": epoch, "origin": self._origin}
 
     def end_epoch(self, touched, arguments):
-        raise ViolationError("a service found a broken record, though nothing here corrupts one")
+        if arguments == [self._live_epoch()]:
+            raise ViolationError("a service found a broken record, though nothing here corrupts one")
 
     def append(self, touched, arguments):
         role, token, epoch, _, _, *rest = arguments

@@ -91,13 +91,13 @@ class _Run:
     def _api_client(self, process):
         return ApiClient(self._kernel, self._network, self._api, process, self._sent)
 
-    def _sent(self, path, body):
+    def _sent(self, path, body, mishap):
         if "/eviction" in path and "dryRun" not in path:
             self._kernel.note("api", f"is sent {path}")
             self._kernel.after(0, self.safety.eviction_sent, body["deleteOptions"]["preconditions"]["uid"])
             self.faults.strike_soon(0.3)
         elif "/binding" in path:
-            self.faults.strike_soon(0.1)
+            self.faults.strike_soon(0.5 if mishap == "late writes" else 0.07)
 
     def _note(self, resource, old, new):
         if resource == "pods":
