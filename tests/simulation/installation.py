@@ -14,7 +14,12 @@ from pytest import MonkeyPatch  # noqa: PT013
 import bayplan.binder.service as binder
 import bayplan.ingester.service as ingester
 import bayplan.scheduler.service as scheduler
+from bayplan.cluster.accounts import Account
+from bayplan.cluster.gang import Gang
+from bayplan.cluster.neighbours import _Group
 from bayplan.planning import partitions
+from bayplan.planning.fit import ShapeFit
+from bayplan.planning.tickets import Twins
 from bayplan.runtime.health import Health
 from bayplan.runtime.options import Options
 from bayplan.runtime.service import Service
@@ -50,7 +55,7 @@ class _Notes(logging.Handler):
 @contextmanager
 def patched(kernel, dice, is_traced):
     """Give the services virtual time, seeded randomness, the models, and sizes to suit a few nodes."""
-    logger = logging.getLogger("bayplan")
+    logger, met = logging.getLogger("bayplan"), {}
     with MonkeyPatch.context() as patch:
         patch.setattr(time, "monotonic", lambda: kernel.now)
         patch.setattr(time, "time", lambda: EPOCH + kernel.now)
@@ -60,6 +65,8 @@ def patched(kernel, dice, is_traced):
             patch.setattr(random, name, getattr(dice, name))
         for name in ("collect", "freeze", "unfreeze"):
             patch.setattr(gc, name, lambda: None)
+        for kind in (Account, Gang, ShapeFit, Twins, _Group):  # Or their sets would be ordered by address.
+            patch.setattr(kind, "__hash__", lambda it: met.setdefault(id(it), (len(met), it))[0])
         patch.setattr(logger, "handlers", [_Notes(kernel)])
         patch.setattr(logger, "propagate", False)
         logger.setLevel(logging.INFO if is_traced else logging.CRITICAL)

@@ -33,7 +33,7 @@ def unrest(objects, excused_gangs):
     for gang, members in gangs.items():
         bound, waiting = list(filter(read.node_name, members)), [p for p in members if not read.node_name(p)]
         missing = read.gang_size(objects, members[0]) - len(bound)
-        if bound and missing > 0 and gang not in excused_gangs:
+        if missing > 0 and not all(map(read.has_ended, bound)) and gang not in excused_gangs:
             yield f"partly bound: {gang}"
         if waiting and min(_room(seating, free, waiting[0], bound), len(waiting)) >= max(missing, 1):
             yield f"waits though it fits: {gang}"

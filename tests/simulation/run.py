@@ -38,6 +38,12 @@ def simulate(seed, *, trace=None, faults=None, sabotage=None):
     return run.safety.counts + run.faults.counts + Counter({"simulated seconds": round(kernel.now)})
 
 
+def trace_of(seed):
+    lines = []
+    simulate(seed, trace=lines.append)
+    return lines
+
+
 class _Run:
     def __init__(self, kernel, dice, faults):
         self._kernel, self._dice = kernel, dice
@@ -81,12 +87,10 @@ class _Run:
         over_at = calm_since = max(kernel.now, self.faults.over_at, self._network.last_landing)
         while kernel.now < calm_since + _QUIET_SECONDS:
             kernel.run_for(0.5)
-            if wrong := next(unrest(self._api.objects, self.safety.once_whole), None):
+            if wrong := next(unrest(self._api.objects, self.safety.bereaved), None):
                 calm_since = max(kernel.now, over_at)
                 if kernel.now > over_at + _PATIENCE_SECONDS:
-                    raise ViolationError(
-                        "; ".join(unrest(self._api.objects, self.safety.once_whole)) or wrong
-                    )
+                    raise ViolationError("; ".join(unrest(self._api.objects, self.safety.bereaved)) or wrong)
 
     def _api_client(self, process):
         return ApiClient(self._kernel, self._network, self._api, process, self._sent)

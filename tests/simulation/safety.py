@@ -10,8 +10,9 @@ from tests.simulation.seating import Seating
 class Safety:
     def __init__(self, objects):
         self.counts = Counter()
-        self.once_whole = set()
-        self.shaken = set()  # Gangs of which a user deleted a member.
+        self.bereaved = set()  # Gangs that were whole when a user deleted a member. They keep their nodes.
+        self._whole = set()
+        self._shaken = set()  # Gangs of which a user ever deleted a member.
         self._objects = objects
         self._last_seen = {}  # Every pod there ever was, by UID.
         self._nominees = {}
@@ -26,12 +27,24 @@ class Safety:
         pod = self._last_seen[read.uid(new or old)] = new or old
         if read.nominated(pod):
             self._nominees[read.uid(pod)] = pod
-        if (not new or read.is_leaving(new)) and not read.condition(pod, "DisruptionTarget"):
-            self.shaken.add(read.gang(pod))
+        if (gang := read.gang(pod)) and (not new or read.is_leaving(new)) and not read.is_leaving(old):
+            self._lose_member(gang, is_evicted=bool(read.condition(pod, "DisruptionTarget")))
         if read.node_name(pod) and read.condition(pod, "PodScheduled")["status"] != "True":
             raise ViolationError(f"false condition: {read.name(pod)} is bound, and says that it waits")
         if read.node_name(pod) and not read.node_name(old):
             self._check_binding(pod)
+
+    def _bound_members(self, gang):
+        members = (pod for pod in self._objects["pods"].values() if read.gang(pod) == gang)
+        return [pod for pod in members if read.node_name(pod) and not read.is_leaving(pod)]
+
+    def _lose_member(self, gang, is_evicted):
+        if not is_evicted:
+            self._shaken.add(gang)
+            self.bereaved |= self._whole & {gang}
+        if not self._bound_members(gang):
+            self._whole.discard(gang)
+            self.bereaved.discard(gang)
 
     def _check_binding(self, pod):
         self.counts["bindings"] += 1
@@ -56,10 +69,9 @@ class Safety:
             return None
         if not read.annotation(pod, "gang-size") and gang not in self._objects["podgroups"]:
             return "missing group"
-        members = [each for each in self._objects["pods"].values() if read.gang(each) == gang]
-        bound = [each for each in members if read.node_name(each) and not read.is_leaving(each)]
+        bound = self._bound_members(gang)
         if len(bound) >= read.gang_size(self._objects, pod):
-            self.once_whole.add(gang)
+            self._whole.add(gang)
         key = read.annotation(pod, "topology-required")
         if key and len({seating.domain(each, key) for each in bound if not read.has_ended(each)}) > 1:
             return "gang topology"
@@ -78,16 +90,17 @@ class Safety:
         nominees = [pod for pod in map(self._last_seen.get, self._nominees) if read.nominated(pod)]
         if any(self._gains(pod, victim) for pod in nominees):
             self._broken_gangs.add(gang)
-        elif not (gang and (gang in self._broken_gangs or self._is_short(victim))):
-            raise ViolationError(f"eviction without a beneficiary: {read.name(victim)}")
+        elif not gang or gang not in self._broken_gangs:
+            self._check_rollback(victim)
 
-    def _is_short(self, member):
-        gang, pods = read.gang(member), self._objects["pods"].values()
-        bound = sum(
-            read.gang(pod) == gang and bool(read.node_name(pod)) and not read.is_leaving(pod) for pod in pods
-        )
-        self.counts["rollbacks"] += 1
-        return bound < read.gang_size(self._objects, member) or gang in self.shaken
+    def _check_rollback(self, victim):
+        """If a member was deleted, the binder may have missed the moment in which the gang was whole."""
+        self.counts["evictions that roll back"] += 1
+        if gang := read.gang(victim):
+            is_short = len(self._bound_members(gang)) < read.gang_size(self._objects, victim)
+            if is_short or gang in self._shaken:
+                return
+        raise ViolationError(f"eviction without a beneficiary: {read.name(victim)}")
 
     def _gains(self, pod, victim):
         never_preempts = pod["spec"].get("preemptionPolicy") == "Never"
