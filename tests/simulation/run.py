@@ -87,10 +87,12 @@ class _Run:
         over_at = calm_since = max(kernel.now, self.faults.over_at, self._network.last_landing)
         while kernel.now < calm_since + _QUIET_SECONDS:
             kernel.run_for(0.5)
-            if wrong := next(unrest(self._api.objects, self.safety.bereaved), None):
+            if wrong := next(unrest(self._api.objects, self.safety.excused_gangs), None):
                 calm_since = max(kernel.now, over_at)
                 if kernel.now > over_at + _PATIENCE_SECONDS:
-                    raise ViolationError("; ".join(unrest(self._api.objects, self.safety.bereaved)) or wrong)
+                    raise ViolationError(
+                        "; ".join(unrest(self._api.objects, self.safety.excused_gangs)) or wrong
+                    )
 
     def _api_client(self, process):
         return ApiClient(self._kernel, self._network, self._api, process, self._sent)

@@ -10,7 +10,8 @@ from tests.simulation.seating import Seating
 class Safety:
     def __init__(self, objects):
         self.counts = Counter()
-        self.bereaved = set()  # Gangs that were whole when a user deleted a member. They keep their nodes.
+        self._bereaved = set()  # Gangs that were whole when a user deleted a member.
+        self._inherited = set()  # Gangs that were there when the binder changed.
         self._whole = set()
         self._shaken = set()  # Gangs of which a user ever deleted a member.
         self._objects = objects
@@ -19,7 +20,18 @@ class Safety:
         self._broken_gangs = set()
         self._yielding_budgets = set()
 
+    @property
+    def excused_gangs(self):
+        """One that was whole keeps its nodes. Once a member is replaced, a new binder assumes that it was."""
+        return self._bereaved | (self._inherited & self._shaken)
+
     def changed(self, resource, old, new):
+        if (
+            resource == "leases"
+            and old
+            and old["spec"]["leaseTransitions"] != new["spec"]["leaseTransitions"]
+        ):
+            self._inherited.update(map(read.gang, self._objects["pods"].values()))
         if resource == "poddisruptionbudgets" and new["status"]["disruptionsAllowed"]:
             self._yielding_budgets.add(read.name(new))
         if resource != "pods":
@@ -41,10 +53,10 @@ class Safety:
     def _lose_member(self, gang, is_evicted):
         if not is_evicted:
             self._shaken.add(gang)
-            self.bereaved |= self._whole & {gang}
+            self._bereaved |= self._whole & {gang}
         if not self._bound_members(gang):
             self._whole.discard(gang)
-            self.bereaved.discard(gang)
+            self._bereaved.discard(gang)
 
     def _check_binding(self, pod):
         self.counts["bindings"] += 1
