@@ -3,6 +3,7 @@
 import copy
 import json
 from collections import defaultdict
+from contextlib import nullcontext
 from functools import partial
 
 from redis.exceptions import ConnectionError as RedisConnectionError
@@ -12,7 +13,7 @@ from tests.simulation.kernel import ViolationError, resolve
 
 _SCRIPTS = {
     getattr(scripts, name): name.lower()
-    for name in ("POSITION", "LEAD", "RESIGN", "BEGIN_EPOCH", "END_EPOCH", "APPEND")
+    for name in ("ROTATE", "LEAD", "RESIGN", "BEGIN_EPOCH", "END_EPOCH", "APPEND")
 }
 
 
@@ -28,7 +29,7 @@ class RedisModel:
         self.down_until = 0.0
         self._kernel = kernel
         self._data = defaultdict(dict)
-        self._origin = 0  # The replication id.
+        self._replication_id = 0
         self._blocked = {}  # Future: the streams that it waits for, and its count.
         self._page = dice.pick(4, 1000, 1000)
         self._log_length = dice.pick(5, 1000, 1000, 1000)
@@ -41,7 +42,7 @@ class RedisModel:
         replica = defaultdict(dict, {key: copy.copy(value) for key, value in self._data.items()})
 
         def promote():
-            self._data, self._origin = replica, self._origin + 1
+            self._data, self._replication_id = replica, self._replication_id + 1
             self.go_down(outage)
 
         self._kernel.after(lag, promote)
@@ -60,8 +61,14 @@ class RedisModel:
     def hgetall(self, key):
         return dict(self._data[key])
 
-    def hlen(self, key):
-        return len(self._data[key])
+    def hmget(self, key, *fields):
+        return [value and _bytes(value) for value in map(self._data[key].get, fields)]
+
+    def info(self, *sections):
+        return {"role": "master", "master_replid": self._replication_id, "evicted_keys": 0}
+
+    def transact(self, commands):
+        return [getattr(self, command)(*args) for command, *args in commands]
 
     def hincrby(self, key, field):
         count = self._data[key][field] = self._data[key].get(field, 0) + 1
@@ -108,13 +115,16 @@ class RedisModel:
             if key in request[0] and (found := self.xread(*request)):
                 self._unblock(future, found)
 
+    @property
+    def _origin(self):
+        return f"{keys.VERSION}/{self._replication_id}/0"
+
     def _live_epoch(self):
         meta = self._data[keys.META]
         return meta.get("epoch", "") if meta.get("origin") == self._origin else ""
 
-    def position(self, touched):
-        meta = self._data[keys.META]
-        return self._live_epoch().encode(), meta.get("sequence", 0), meta.get("relist", 0)
+    def rotate(self, touched, arguments):
+        """The history never gets that long."""
 
     def lead(self, touched, arguments):
         (meta, leader), (role, identity, token, milliseconds, mode) = (
@@ -165,6 +175,15 @@ class RedisModel:
         return sequence
 
 
+class _Pipeline:
+    def __init__(self, send):
+        self._commands = []
+        self.execute = partial(send, self._commands)
+
+    def __getattr__(self, command):
+        return lambda *args: self._commands.append((command, *args))
+
+
 class RedisClient:
     """One process's connections."""
 
@@ -179,6 +198,9 @@ class RedisClient:
 
     async def __aexit__(self, *_):
         pass
+
+    def pipeline(self):
+        return nullcontext(_Pipeline(self.transact))
 
     def register_script(self, script):
         return partial(self._send, getattr(self._server, _SCRIPTS[script]))
