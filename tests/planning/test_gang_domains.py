@@ -4,11 +4,12 @@ from collections import Counter
 
 import pytest
 
+from bayplan.model.decisions import Eviction
 from bayplan.planning.progress import pool_of
 from tests.support.gangs import annotated, gang, gpu_nodes, gpus, grouped, names
 from tests.support.groups import controlled_by
 from tests.support.manifests import node, pod, pods
-from tests.support.world import World
+from tests.support.world import World, timestamp
 
 
 def pool(name, slots, node_class="train"):
@@ -128,3 +129,16 @@ def test_gpu_pods_are_packed_so_that_whole_nodes_stay_free(policy, nodes_used):
     world = World(*gpu_nodes(6), *pods("a", 4, **gpus(1)), *pods("b", 5, **gpus(2)), **policy).settle()
     assert len(world.placed) == 9
     assert len(set(world.placed.values())) == nodes_used
+
+
+def test_a_member_ties_its_gang_to_the_domain_until_its_eviction_has_happened():
+    members = gang("g", 4, size=2, wishes={"topology_required": "rack"})
+    world = World(*racks(a=2), *members[:2]).settle().bind_assumed()
+    for name in names(members[:2]):
+        world.decide("evictions", name, Eviction("another", name))
+    world.put(*racks(b=2), *members[2:])
+    assert not world.settle().placed  # The evictions may yet be refused.
+    for name in names(members[:2]):
+        victim = world.objects["Pod", name]
+        world.put(victim | {"metadata": victim["metadata"] | {"deletionTimestamp": timestamp(world.now)}})
+    assert sorted(world.settle().placed.values()) == ["b.0", "b.1"]

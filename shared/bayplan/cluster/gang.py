@@ -145,6 +145,11 @@ class Gang:
 
     def change_standing(self, uid: str, member: Member, sign: int) -> None:
         (self.everyone.add if sign > 0 else self.everyone.remove)(uid)
+        # One that is only about to be evicted still ties the gang to its domain: that may be refused.
+        if member.row is not None and not (member.pod.deleted or member.pod.gated):
+            count(self.rows, member.row, sign)
+            for tally in self.tallies.values():
+                tally.add(member.row, sign, held=False)
         if member.standing == "absent":
             return
         members = self.waiting if member.standing == "waiting" else self.placed
@@ -154,10 +159,6 @@ class Gang:
             count(self.placed_roles, member.pod.role, sign)
         else:
             count(self.waiting_kinds, (member.pod.owner, member.pod.shape), sign)
-        if member.row is not None:
-            count(self.rows, member.row, sign)
-            for tally in self.tallies.values():
-                tally.add(member.row, sign, held=False)
 
     def change_finished(self, finished: Finished, sign: int) -> None:
         count(self.schedulers, finished.scheduler, sign)
