@@ -20,8 +20,8 @@ def unrest(objects, excused_gangs):
     gangs = defaultdict(list)
     for pod in pods:
         gangs[read.gang(pod)].append(pod)
-        is_mortal = pod["spec"].get("restartPolicy") == "Never"
-        if read.is_leaving(pod) or (is_mortal and pod in seating.pods):
+        should_end = pod["spec"].get("restartPolicy") == "Never" and read.gang(pod) not in excused_gangs
+        if read.is_leaving(pod) or (should_end and pod in seating.pods):
             yield f"never ends: {read.name(pod)}"
         if read.nominated(pod):
             yield f"nominated for ever: {read.name(pod)}"

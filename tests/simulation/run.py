@@ -68,6 +68,7 @@ class _Run:
     def work(self):
         dice = self._dice
         self._workload.set_up()
+        self.safety.services_start()
         for installation in self.installations:
             for role in ROLES:
                 for _ in range(dice.randint(1, 3) if role == "scheduler" else dice.pick(1, 1, 2)):

@@ -18,12 +18,16 @@ class Safety:
         self._last_seen = {}  # Every pod there ever was, by UID.
         self._nominees = {}
         self._broken_gangs = set()
-        self._yielding_budgets = set()
+        self._spent_budgets = set()  # Those that have never allowed a disruption.
 
     @property
     def excused_gangs(self):
         """One that was whole keeps its nodes. Once a member is replaced, a new binder assumes that it was."""
         return self._bereaved | (self._inherited & self._shaken)
+
+    def services_start(self):
+        """A later budget may not have been seen yet. The API server enforces those, and the counts of all."""
+        self._spent_budgets = set(self._objects["poddisruptionbudgets"])
 
     def changed(self, resource, old, new):
         if (
@@ -33,7 +37,7 @@ class Safety:
         ):
             self._inherited.update(map(read.gang, self._objects["pods"].values()))
         if resource == "poddisruptionbudgets" and new["status"]["disruptionsAllowed"]:
-            self._yielding_budgets.add(read.name(new))
+            self._spent_budgets.discard(read.name(new))
         if resource != "pods":
             return
         pod = self._last_seen[read.uid(new or old)] = new or old
@@ -95,7 +99,7 @@ class Safety:
         victim = self._last_seen[uid]
         for name, budget in self._objects["poddisruptionbudgets"].items():
             covers = read.matches({"labelSelector": budget["spec"]["selector"]}, victim)
-            if covers and name not in self._yielding_budgets:
+            if covers and name in self._spent_budgets:
                 raise ViolationError(f"eviction against a budget: {read.name(victim)}")
         gang = read.gang(victim)
         # A nominee that was deleted keeps its nomination here: the binder may not have heard yet.
