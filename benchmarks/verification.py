@@ -59,15 +59,15 @@ def gangs_whole(_: Sequence[Manifest], pods: Sequence[Manifest]) -> Iterator[str
 
 def requests(pod: Manifest) -> Counter[str]:
     """In thousandths. The workloads have no init containers and no overhead."""
-    total = _thousandths({"pods": "1"})
+    total = thousandths({"pods": "1"})
     for container in pod["spec"]["containers"]:
-        total.update(_thousandths(container["resources"].get("requests", {})))
+        total.update(thousandths(container["resources"].get("requests", {})))
     return total
 
 
 def allocatable(node: Manifest) -> Counter[str]:
-    return _thousandths(node["status"]["allocatable"])
+    return thousandths(node["status"]["allocatable"])
 
 
-def _thousandths(quantities: dict[str, str]) -> Counter[str]:
+def thousandths(quantities: dict[str, str]) -> Counter[str]:
     return Counter({name: int(parse_quantity(text) * Decimal(1000)) for name, text in quantities.items()})

@@ -51,11 +51,18 @@ class ControlPlane:
     url: str
 
     def __init__(
-        self, directory: Path, controllers: Sequence[str] = (), *, host: str | None = None, port: int = 0
+        self,
+        directory: Path,
+        controllers: Sequence[str] = (),
+        *,
+        host: str | None = None,
+        port: int = 0,
+        api_server_flags: Sequence[str] = (),
     ) -> None:
         self._directory = directory.absolute()
         self._private = self._directory / "control-plane"
         self._controllers = controllers
+        self._api_server_flags = api_server_flags
         self._host = host or LOOPBACK
         self._bind_address = LOOPBACK if self._host in (LOOPBACK, "localhost") else "0.0.0.0"
         self._requested_port = port
@@ -121,6 +128,7 @@ class ControlPlane:
             f"--service-account-signing-key-file={self._credentials.service_account_key}",
             # These make pods wait for the service account controller, and nodes for node lifecycle.
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            *self._api_server_flags,
         ).wait_until(self._api_server_ready, _POLL_INTERVAL)
 
     def _claim_directory(self, cleanup: ExitStack) -> None:

@@ -1,0 +1,1 @@
+"""Inject faults into the real stack under mixed load, and judge it from the API server alone."""
