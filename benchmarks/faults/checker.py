@@ -155,8 +155,8 @@ class Checker:
                     yield f"{pod.owner} is spread {sorted(counts)}"
 
     def _may_evict(self, pod: Pod, victim: Pod) -> bool:
-        # A victim elsewhere frees quota, or goes with its gang.
-        is_useful = pod.nominated == victim.node or victim.gang_size or victim.queue in self._queues
+        # A victim with no node is being bound. One elsewhere goes with its gang, or frees quota.
+        is_useful = victim.node in (pod.nominated, None) or victim.gang_size or victim.queue in self._queues
         reclaims = pod.queue != victim.queue and "guaranteed" in self._queues.get(pod.queue, {})
         is_vetoed = pod.gang_size and not victim.gang_size and victim.priority >= 0
         return bool(is_useful and (pod.priority > victim.priority or reclaims) and not is_vetoed)
