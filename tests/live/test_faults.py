@@ -4,7 +4,8 @@ import signal
 
 import pytest
 
-from tests.support.manifests import node, nodes, pod, pods
+from tests.support.api import path_of
+from tests.support.manifests import node, nodes, pod, pods, resource
 from tests.support.waiting import consistently, eventually
 
 NODES, SLOTS = 125, 1000
@@ -97,3 +98,19 @@ def test_a_broken_record_has_redis_rebuilt(api, bayplan):
     eventually(lambda: bayplan.redis.hget("bayplan:meta", "epoch") not in (epoch, None))
     api.create(pod("second"))
     assert api.node_of("second") == "only"
+
+
+def test_a_binder_and_jobs_give_way_while_the_ingester_is_of_another_release(api, bayplan):
+    def is_held():
+        return api.get(path_of(released))["spec"].get("holderIdentity")
+
+    api.create(released := resource("coordination.k8s.io/v1", "Lease", "bayplan-binder", "kube-system"))
+    redis, lane = bayplan.redis, "bayplan:lane:movements"
+    bayplan.start("binder")
+    bayplan.start("jobs")
+    eventually(lambda: is_held() and redis.exists(f"{lane}:recent:move"))
+    assert redis.pubsub_channels() == []  # RQ's listener would not survive an outage.
+    redis.hset("bayplan:meta", "origin", "0/older")
+    eventually(lambda: not is_held() and redis.ttl(lane) < 4)
+    redis.flushall()
+    eventually(lambda: is_held() and redis.exists(lane))

@@ -25,6 +25,7 @@ from bayplan.model.errors import BayplanError
 from bayplan.runtime.service import OUTAGES, Service
 from bayplan.store import keys
 from bayplan.store.connection import REPLY_SECONDS, connect_blocking
+from bayplan.store.epochs import is_of_another_release
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +53,9 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 def _take_turn(redis: Redis, name: str, identity: str) -> bool:
     """The identity is the replica's, so a restarted lane carries on at once."""
+    origin: Any = redis.hget(keys.META, "origin")
+    if is_of_another_release(origin):
+        return False  # Its jobs could not read the state, so leave the lane to a replica that can.
     holder = redis.set(keys.lane(name), identity, nx=True, get=True, ex=_TURN_SECONDS)
     return holder is None or (
         holder == identity.encode() and bool(redis.expire(keys.lane(name), _TURN_SECONDS))

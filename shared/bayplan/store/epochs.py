@@ -35,6 +35,11 @@ async def current_position(redis: Redis) -> Position:
     return Position(epoch.decode() if is_live else "", int(sequence or 0), int(relists or 0))
 
 
+def is_of_another_release(origin: bytes | None) -> bool:
+    """Whether the ingester that began the last epoch writes another version of the keys."""
+    return origin is not None and not origin.startswith(f"{keys.VERSION}/".encode())
+
+
 async def end_epoch(redis: Redis, epoch: str) -> None:
     """Have the ingester rebuild Redis from the API server."""
     await redis.register_script(scripts.END_EPOCH)([keys.META], [epoch])
