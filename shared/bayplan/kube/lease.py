@@ -68,8 +68,11 @@ class Lease:
 
     async def keep(self) -> None:
         """Renew the Lease, through outages too. Return once it has passed to another holder."""
+        tried_at = time.monotonic()
         while True:
-            await asyncio.sleep(self._seconds / _RENEWALS_PER_DURATION)
+            # From the start of the last attempt: after a slow one there is no time to lose.
+            await asyncio.sleep(max(tried_at + self._seconds / _RENEWALS_PER_DURATION - time.monotonic(), 0))
+            tried_at = time.monotonic()
             try:
                 if not await self._update(self._identity):
                     self._trusted_until = 0.0
