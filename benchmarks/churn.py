@@ -49,11 +49,13 @@ def _batch(number: int, size: int) -> list[Manifest]:
 
 
 async def _replace_pods(client: KubeClient, rate: int, seconds: int) -> None:
-    began = time.monotonic()
-    for number in range(seconds):
+    """On a machine that cannot keep up, the rate drops."""
+    began, number = time.monotonic(), 0
+    while time.monotonic() < began + seconds:
         await create_all(client, PODS, _batch(number, rate))
         await client.call("DELETE", f"{PODS}?labelSelector=app%3Dbatch-{number - _BATCHES_KEPT}")
-        await asyncio.sleep(began + number + 1 - time.monotonic())
+        number += 1
+        await asyncio.sleep(max(began + number - time.monotonic(), 0))
 
 
 async def _fill_history(redis: Redis, room: int) -> None:
