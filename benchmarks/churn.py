@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from redis.asyncio import Redis
 
 from bayplan.kube.client import KubeClient
+from bayplan.model.changes import Changes
 from bayplan.model.reports import Outcome
 from bayplan.runtime.service import race
 from bayplan.sandbox.control_plane import ControlPlane
@@ -19,7 +20,9 @@ from bayplan.sandbox.nodes import create_all
 from bayplan.sandbox.pod_lifecycle import RUN_SECONDS
 from bayplan.sandbox.redis_server import RedisServer
 from bayplan.store import keys
+from bayplan.store.epochs import current_position
 from bayplan.store.history import KEPT, add_history
+from bayplan.store.writer import MAX_LOG_ENTRIES, LogWriter
 from benchmarks.faults.checker import GANG_SIZE, QUEUE
 from benchmarks.faults.load import PODS, create_cluster, named, one_per_node, spread_over_zones, template
 from benchmarks.faults.offices import Offices
@@ -27,39 +30,50 @@ from benchmarks.fleet import SERVICES, Fleet
 from benchmarks.side_by_side import positive
 from benchmarks.verification import Manifest
 
+_APPS = 20
 _BATCHES_KEPT = 10
 _SAMPLES = 20
 
 
 def _batch(number: int, size: int) -> list[Manifest]:
-    """Each has labels and requests of its own, so that whatever is kept per shape, gang or selector shows."""
-    app = f"batch-{number}"
+    """Pods and gangs have new names. Labels and requests come round again, like those of recurring jobs."""
+    name, app = f"batch-{number}", f"app-{number % _APPS}"
     labels, marks, spec = [
         ({}, {}, {}),
         ({}, {}, spread_over_zones(app)),
         ({}, {}, one_per_node(app)),
-        ({QUEUE: "team-a"}, {GANG_SIZE: str(size), "bayplan.dev/gang-name": app}, {}),
+        ({QUEUE: "team-a"}, {GANG_SIZE: str(size), "bayplan.dev/gang-name": name}, {}),
         ({QUEUE: "team-a"}, {}, {}),  # With the gang it exceeds the limit, so some of these wait.
     ][number % 5]
     pod = template(
         app, f"{10_000 // size}m", labels, marks | {RUN_SECONDS: "2"}, restartPolicy="Never", **spec
     )
-    pod["spec"]["containers"][0]["resources"]["requests"]["memory"] = f"{number + 1}Ki"
-    return [named(f"{app}-{index}", pod) for index in range(size)]
+    pod["spec"]["containers"][0]["resources"]["requests"]["memory"] = f"{number % _APPS + 1}Mi"
+    return [named(f"{name}-{index}", pod) for index in range(size)]
 
 
 async def _replace_pods(client: KubeClient, rate: int, seconds: int) -> None:
     """On a machine that cannot keep up, the rate drops."""
     began, number = time.monotonic(), 0
     while time.monotonic() < began + seconds:
-        await create_all(client, PODS, _batch(number, rate))
-        await client.call("DELETE", f"{PODS}?labelSelector=app%3Dbatch-{number - _BATCHES_KEPT}")
+        old = f"{PODS}?labelSelector=app%3Dapp-{(number - _BATCHES_KEPT) % _APPS}"
+        await asyncio.gather(create_all(client, PODS, _batch(number, rate)), client.call("DELETE", old))
         number += 1
         await asyncio.sleep(max(began + number - time.monotonic(), 0))
 
 
-async def _fill_history(redis: Redis, room: int) -> None:
-    """Begin with the history nearly full, or a run of minutes would not reach its cap."""
+async def _fill_redis(redis: Redis, room: int) -> None:
+    """Begin with the log and the history nearly full, or a slow run would not reach their caps."""
+    writer = LogWriter(redis, "ingester", "filler")
+    await writer.campaign()
+    await writer.begin_epoch()
+    epoch, entry = (
+        (await current_position(redis)).epoch,
+        Changes(pods={"0" * 400: None}),
+    )  # Of the usual size.
+    for _ in range((MAX_LOG_ENTRIES - room) // 50):
+        await asyncio.gather(*(writer.append(epoch, entry) for _ in range(50)))
+    await writer.resign()
     outcome = Outcome("bound", "0" * 36, int(time.time()), "node-0", "worker-00000-0000")
     for half, count in (("older", KEPT), ("newer", max(KEPT - room, 1))):
         await add_history(redis, {f"bound/default/{half}-{index}": outcome for index in range(count)})
@@ -88,7 +102,7 @@ async def _run(plane: ControlPlane, fleet: Fleet, redis_url: str, rate: int, sec
     await install_crds(plane.kubeconfig)
     async with KubeClient(str(plane.kubeconfig), None) as client, Redis.from_url(redis_url) as redis:
         await create_cluster(client)
-        await _fill_history(redis, room=rate * seconds // 2)
+        await _fill_redis(redis, room=rate * seconds // 6)
         await fleet.fill(**dict.fromkeys(SERVICES, 2))
         offices = Offices(client, lambda: redis)
         await race(
