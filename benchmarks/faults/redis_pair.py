@@ -12,7 +12,6 @@ from bayplan.sandbox.credentials import LOOPBACK
 from bayplan.sandbox.daemon import Daemon
 from bayplan.sandbox.files import write_private
 from bayplan.sandbox.programs import find_program
-from bayplan.store.connection import OPTIONS
 from benchmarks.fleet import reserve_port, until
 
 
@@ -21,7 +20,7 @@ class Server:
         directory.mkdir(mode=0o700, parents=True)
         self.socket, self.dump, self._holder = directory / "sock", directory / "dump.rdb", reserve_port()
         self.port = self._holder.getsockname()[1]
-        self.client = Redis(unix_socket_path=str(self.socket), password=password, retry=None, **OPTIONS)
+        self.client = Redis(unix_socket_path=str(self.socket), password=password, retry=None, protocol=2)
         settings = (
             *(f"bind {LOOPBACK}", f"port {self.port}", "unixsocket sock", 'save ""'),
             *(f"requirepass {password}", f"masterauth {password}", "repl-diskless-sync-delay 0"),

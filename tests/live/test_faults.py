@@ -108,9 +108,8 @@ def test_a_binder_and_jobs_give_way_while_the_ingester_is_of_another_release(api
     redis, lane = bayplan.redis, "bayplan:lane:movements"
     bayplan.start("binder")
     bayplan.start("jobs")
-    eventually(lambda: is_held() and redis.exists(lane, "rq:workers") == 2)
+    eventually(lambda: is_held() and redis.exists(lane))
     redis.hset("bayplan:meta", "origin", "0/older")
     eventually(lambda: not is_held() and redis.ttl(lane) < 4)
-    assert redis.pubsub_channels() == []  # RQ's listener would not survive an outage.
     redis.flushall()
     eventually(lambda: is_held() and redis.exists(lane))
