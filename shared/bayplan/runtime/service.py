@@ -80,12 +80,18 @@ async def race(*work: Coroutine[Any, Any, Any]) -> None:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         done.pop().result()
     finally:
+        interruption = None
         # A library can swallow a cancellation that meets its own timeout, so repeat it.
         while running := [task for task in tasks if task.cancel()]:
-            await asyncio.wait(running, timeout=1)
+            try:
+                await asyncio.wait(running, timeout=1)
+            except asyncio.CancelledError as error:  # Leaving now would let such a task run on.
+                interruption = error
         for task in tasks:
             if not task.cancelled():
                 task.exception()
+        if interruption:
+            raise interruption
 
 
 async def on_the_way_out(step: Awaitable[object], seconds: float = 1.0) -> None:
