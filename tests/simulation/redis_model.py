@@ -61,6 +61,9 @@ class RedisModel:
     def hgetall(self, key):
         return dict(self._data[key])
 
+    def hget(self, key, field):
+        return self.hmget(key, field)[0]
+
     def hmget(self, key, *fields):
         return [value and _bytes(value) for value in map(self._data[key].get, fields)]
 
