@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from bayplan.cluster import state
+from bayplan.cluster import seating
 from bayplan.cluster.columns import ALL
 from bayplan.cluster.state import Cluster
 from bayplan.ingester.ledger import Ledger
@@ -150,7 +150,7 @@ def test_a_crowd_counts_like_its_pods_one_by_one(seed, is_brief, monkeypatch):
     world = World(*NAMESPACES, *(random_object(rng) for _ in range(40)), queue("default", limit={"cpu": 99}))
     for _ in range(40):
         step(world, rng)
-    monkeypatch.setattr(state, "MIN_CROWD", 1)
+    monkeypatch.setattr(seating, "MIN_CROWD", 1)
     crowded = Cluster(is_brief=is_brief)
     crowded.apply(through_json(final_records(world.log)))
     assert (answers(Fits(crowded)), ledgers(crowded)) == (answers(world.fits), ledgers(world.cluster))

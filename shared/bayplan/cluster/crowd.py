@@ -11,7 +11,6 @@ from bayplan.cluster.seat import Seat, taken_seat
 from bayplan.model.facts import Pod
 from bayplan.model.shape import Shape
 
-MIN_CROWD = 200
 _TRAITS = attrgetter("priority", "scheduler", "mortal", "batch")  # With the shape, all that the columns read.
 
 
