@@ -1,10 +1,13 @@
 """What the simulated kubelet does next to a bound pod, and when. No I/O."""
 
-from datetime import UTC, datetime
+import time
+from datetime import datetime
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
+
+from bayplan.kube.objects import timestamp
 
 RUN_SECONDS = "sandbox.bayplan.dev/run-seconds"
 STOP_SECONDS = "sandbox.bayplan.dev/stop-seconds"
@@ -101,7 +104,7 @@ def _run_time(pod: Pod) -> float | None:
 
 def status_after(action: Action, pod: Pod) -> dict[str, Any]:
     """The strategic merge patch of the pod's status."""
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    now = timestamp(time.time())
     running = action is Action.START
     state: dict[str, Any]
     if running:

@@ -14,11 +14,10 @@ from bayplan.insight.explain import IsLate
 from bayplan.insight.relocation import PlannedMove, Relocator
 from bayplan.insight.simulation import Simulation, simulating
 from bayplan.model.changes import Changes
+from bayplan.model.reservations import MAX_MOVES
 from bayplan.planning.bounds import Bounds
 from bayplan.planning.fit import Fits, fit_key
 from bayplan.planning.units import Unit, units_of
-
-MAX_MOVES = 1000  # In one Movement.
 
 
 class Repacking(Struct):

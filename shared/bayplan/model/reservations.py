@@ -9,6 +9,7 @@ from bayplan.model.shape import Shape
 PREFIX = "reservation/"
 KEEP_ROOM = "bayplan.dev/keep-room"
 DEFAULT_TTL = 3600
+MAX_MOVES = 1000  # In one Movement.
 
 Phase = Literal["", "Pending", "Reserved", "Used", "Expired", "Invalid"]
 FINAL = ("Used", "Expired")

@@ -34,7 +34,6 @@ class Requirement(Record, frozen=True, array_like=True):
 
 
 Selector = tuple[Requirement, ...]
-EVERYTHING: Selector = ()
 NOTHING: Selector = (Requirement("", "In"),)
 
 

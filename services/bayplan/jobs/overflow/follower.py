@@ -14,7 +14,7 @@ from bayplan.model.errors import BayplanError, BrokenRecordsError
 from bayplan.model.reports import Overview, problems_of
 from bayplan.store import keys
 from bayplan.store.connection import connect
-from bayplan.store.epochs import StartOverError
+from bayplan.store.epochs import StartOverError, is_of_another_release
 from bayplan.store.loading import load
 from bayplan.store.reader import LogReader
 from bayplan.store.reports import read_installation, read_report
@@ -33,16 +33,13 @@ class Follower:
         """Raise unless its Bayplan is scheduling."""
         async with self._connected() as redis:
             origin: Any = await redis.hget(keys.META, "origin")
-            if origin and origin.partition(b"/")[0] != keys.VERSION.encode():
+            if is_of_another_release(origin):
                 raise UnusableError("Its Bayplan is of a release with other Redis keys.")
             installation = await read_installation(redis)
             overview = await read_report(redis, keys.OVERVIEW, Overview)
-        is_bound = overview and installation.epoch and installation.binder
-        if (
-            problems := problems_of(installation, overview)
-            if overview and is_bound
-            else ["no binder is active"]
-        ):
+        has_binder = installation.epoch and installation.binder
+        problems = problems_of(installation, overview) if overview and has_binder else ["no binder is active"]
+        if problems:
             raise UnusableError(f"Its Bayplan is not scheduling: {'; '.join(problems)}.")
 
     async def catch_up(self) -> Cluster:

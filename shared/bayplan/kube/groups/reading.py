@@ -6,8 +6,9 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
+from bayplan.kube.custom import briefly, read_in_parts
 from bayplan.kube.groups.dialect import Dialect
-from bayplan.kube.objects import Metadata, Object, RawJson, Reduced, unix_time
+from bayplan.kube.objects import Metadata, RawJson, Reduced, unix_time
 from bayplan.kube.queues.marks import head_start_of, queue_of
 from bayplan.kube.wishes import (
     PREFERRED,
@@ -23,22 +24,11 @@ from bayplan.model.groups import BY_OWNER, MAX_GANG_SIZE, POOL, Group, GroupStat
 from bayplan.model.limits import excess, node_counts
 
 MAX_SHOWN = 1024  # Characters of any text in a status.
-_MAX_CAUSE = 160
 _COUNTS = ("pending", "scheduled", "running", "succeeded", "failed")
 
 
-class _Object(Object):
-    """Read in parts, so that a bad spec and a bad status do not hide each other."""
-
-    spec: Raw = Raw(b"{}")
-    status: Raw = Raw(b"{}")
-
-
-_decode = msgspec.json.Decoder(_Object).decode
-
-
 def reduce_group(dialect: Dialect, raw: RawJson) -> Reduced:
-    found = _decode(raw)
+    found = read_in_parts(raw)
     key = gang_key(dialect.name, found.metadata.namespace, found.metadata.name)
     return key, (_group(dialect, found.metadata, found.spec), _status(dialect, found.metadata, found.status))
 
@@ -55,7 +45,7 @@ def _group(dialect: Dialect, metadata: Metadata, spec: Raw) -> Group:
     except WishError as error:
         group = Group(Wishes(size=1, problem=str(error)))
     except ValueError as error:
-        problem = f"the {dialect.kind}'s spec cannot be read: {str(error)[:_MAX_CAUSE]}"
+        problem = f"the {dialect.kind}'s spec cannot be read: {briefly(error)}"
         group = Group(Wishes(size=1, problem=problem))
     return replace(
         group,

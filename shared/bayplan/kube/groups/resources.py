@@ -1,11 +1,10 @@
 """A group's `minResources`."""
 
+from bayplan.kube.custom import MAX_RESOURCES
 from bayplan.kube.wishes import WishError
 from bayplan.model.quantity import MAX_AMOUNT, parse_milli, to_units
 
 Amounts = dict[str, str | int | float]
-
-_MAX_RESOURCES = 64
 
 
 def min_resources(amounts: Amounts | None) -> dict[str, int]:
@@ -18,8 +17,8 @@ def min_resources(amounts: Amounts | None) -> dict[str, int]:
         for key, amount in (amounts or {}).items():
             if _prefix(key) == prefix and key != "pods" and not key.startswith("count/"):
                 milli[key.removeprefix(prefix)] = parse_milli(str(amount))
-    if len(milli) > _MAX_RESOURCES:
-        raise WishError(f"minResources names more than {_MAX_RESOURCES} resources")
+    if len(milli) > MAX_RESOURCES:
+        raise WishError(f"minResources names more than {MAX_RESOURCES} resources")
     return to_units(milli, MAX_AMOUNT + 1)
 
 

@@ -1,11 +1,11 @@
 """The patches that make a group object show its gang's progress. No I/O."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 from bayplan.kube.groups.dialect import Dialect, View
 from bayplan.kube.groups.reading import MAX_SHOWN
 from bayplan.kube.groups.registry import DIALECTS
+from bayplan.kube.objects import timestamp
 from bayplan.kube.paths import namespaced
 from bayplan.kube.writes import Patch
 from bayplan.model.groups import POOL, GroupStatus, Progress, dialect_of
@@ -66,7 +66,7 @@ def _status(dialect: Dialect, shown: GroupStatus, view: View, now: float) -> dic
         if shown.since and (view.phase, reason) == (shown.phase, shown.reason):
             condition["lastTransitionTime"] = shown.since
         elif now:
-            condition["lastTransitionTime"] = datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+            condition["lastTransitionTime"] = timestamp(now)
         # A merge patch replaces the list, so it never grows.
         status["conditions"] = [condition] if reason else None
     return status

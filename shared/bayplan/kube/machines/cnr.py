@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw
 
-from bayplan.kube.machines.amounts import Amounts, units
+from bayplan.kube.custom import Amounts, units
 from bayplan.kube.objects import Object, Part, RawJson, Reduced, unix_time
 from bayplan.model.machines import MAX_NUMA_NODES, RECLAIMED, Load, NumaNode, Shares, Topology
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from bayplan.kube.machines.amounts import Amounts, units
+from bayplan.kube.custom import Amounts, units
 from bayplan.kube.objects import Object, Part, RawJson, Reduced
 from bayplan.model.facts import ManagedNode, Node
 from bayplan.model.shape import Taint

@@ -3,4 +3,3 @@
 from bayplan.kube.queues import GROUP, VERSION
 
 PATH = f"/apis/{GROUP}/{VERSION}/movements"
-MAX_MOVES = 1000

@@ -5,9 +5,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from bayplan.kube.movements import MAX_MOVES
 from bayplan.kube.objects import Object, Part, RawJson, Reduced
-from bayplan.model.reservations import Move, Movement
+from bayplan.model.reservations import MAX_MOVES, Move, Movement
 
 NAME = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"  # Names go into the paths of requests.
 

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from bayplan.kube import durations
 from bayplan.kube.crds import Amount, Column, Condition, Schema, custom_resource_definition
-from bayplan.kube.queues import GROUP, MAX_NAME, MAX_NAMESPACES, MAX_RESOURCES, MAX_WEIGHT, VERSION
+from bayplan.kube.custom import MAX_RESOURCES
+from bayplan.kube.queues import GROUP, MAX_NAME, MAX_NAMESPACES, MAX_WEIGHT, VERSION
 
 _WORD = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _Namespace = Annotated[str, Field(max_length=63, pattern=f"^{_WORD}$")]

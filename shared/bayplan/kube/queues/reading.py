@@ -5,25 +5,17 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Raw
 
+from bayplan.kube.custom import Amounts, briefly, read_in_parts
 from bayplan.kube.durations import parse_duration_or_seconds
-from bayplan.kube.objects import Object, Part, RawJson, Reduced
-from bayplan.kube.queues import MAX_NAME, MAX_NAMESPACES, MAX_RESOURCES, MAX_WEIGHT
+from bayplan.kube.objects import Part, RawJson, Reduced
+from bayplan.kube.queues import MAX_NAME, MAX_NAMESPACES, MAX_WEIGHT
 from bayplan.kube.wishes import quoted
 from bayplan.model.quantity import MAX_AMOUNT, parse_milli, to_units
 from bayplan.model.queues import Queue, QueueStatus
 
-_MAX_CAUSE = 160
 _MAX_RESOURCE_NAME = 326  # `requests.` and the longest qualified name.
 
 _Name = Annotated[str, Meta(max_length=MAX_NAME)]
-_Amounts = Annotated[dict[str, str | int | float], Meta(max_length=MAX_RESOURCES)]
-
-
-class _Object(Object):
-    """Read in parts, so that a bad spec and a bad status do not hide each other."""
-
-    spec: Raw = Raw(b"{}")
-    status: Raw = Raw(b"{}")
 
 
 class _Place(Part):
@@ -31,23 +23,20 @@ class _Place(Part):
 
 
 class _Guarantee(Part):
-    guaranteed: _Amounts = {}
+    guaranteed: Amounts = {}
 
 
 class _Spec(Part):
     """It repeats the CRD's checks, since the installed CRD may be of another release."""
 
     weight: Annotated[int, Meta(ge=1, le=MAX_WEIGHT)] = 1
-    limit: _Amounts = {}
+    limit: Amounts = {}
     namespaces: Annotated[list[_Name], Meta(max_length=MAX_NAMESPACES)] | None = None
     max_head_start: str | int = 0
 
 
-_decode = msgspec.json.Decoder(_Object).decode
-
-
 def reduce_queue(raw: RawJson) -> Reduced:
-    found = _decode(raw)
+    found = read_in_parts(raw)
     metadata = found.metadata
     status = QueueStatus(metadata.uid, metadata.resource_version, metadata.generation, _shown(found.status))
     return metadata.name, (_queue(found.spec), status)
@@ -72,10 +61,10 @@ def _queue(raw: Raw) -> Queue:
             max_head_start=head_start,
         )
     except ValueError as error:
-        return Queue(parent=parent, guaranteed=guaranteed, problem=str(error)[:_MAX_CAUSE])
+        return Queue(parent=parent, guaranteed=guaranteed, problem=briefly(error))
 
 
-def _amounts(field: str, amounts: _Amounts) -> dict[str, int]:
+def _amounts(field: str, amounts: Amounts) -> dict[str, int]:
     """Take a ResourceQuota's keys too. Of two for one resource the smaller holds, as it would there."""
     milli: dict[str, int] = {}
     for key, quantity in amounts.items():

@@ -1,13 +1,14 @@
 """The patch that makes a Queue object show its view. No I/O."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
+from bayplan.kube.custom import MAX_RESOURCES
+from bayplan.kube.objects import timestamp
 from bayplan.kube.paths import named
-from bayplan.kube.queues import GROUP, MAX_RESOURCES, RESOURCE, VERSION
+from bayplan.kube.queues import GROUP, RESOURCE, VERSION
 from bayplan.kube.writes import Patch
 from bayplan.model.queues import QueueStatus, shown_amount
 from bayplan.planning.queue_views import QueueView
@@ -55,7 +56,7 @@ def _summary(view: QueueView, amounts: Mapping[str, int]) -> str:
 
 def _ready(view: QueueView, generation: int, before: object, now: float) -> dict[str, Any]:
     state = {"type": "Ready", "status": "False" if view.problem else "True"}
-    since = datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    since = timestamp(now)
     for each in before if isinstance(before, list) else ():
         if isinstance(each, dict) and state.items() <= each.items():
             since = each.get("lastTransitionTime", since)

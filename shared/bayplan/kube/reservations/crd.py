@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from bayplan.kube.crds import Amount, Column, Condition, Schema, custom_resource_definition
-from bayplan.kube.queues import GROUP, MAX_NAME, MAX_RESOURCES, VERSION
+from bayplan.kube.custom import MAX_RESOURCES
+from bayplan.kube.queues import GROUP, MAX_NAME, VERSION
 from bayplan.kube.reservations import MAX_COUNT, MAX_TERMS, MAX_TTL
 
 _Text = Annotated[str, Field(max_length=2 * MAX_NAME)]

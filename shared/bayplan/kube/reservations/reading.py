@@ -8,11 +8,11 @@ import msgspec
 from msgspec import Meta, Raw
 from msgspec.structs import replace
 
-from bayplan.kube.objects import LabelSelector, Object, Part, RawJson, Reduced, label_selector, unix_time
-from bayplan.kube.queues import MAX_RESOURCES
+from bayplan.kube.custom import Amounts, briefly, read_in_parts, thousandths
+from bayplan.kube.objects import LabelSelector, Part, RawJson, Reduced, label_selector, unix_time
 from bayplan.kube.queues.marks import queue_of
 from bayplan.kube.reservations import MAX_COUNT, MAX_TERMS, MAX_TTL
-from bayplan.model.quantity import MAX_AMOUNT, parse_milli, to_units
+from bayplan.model.quantity import MAX_AMOUNT, to_units
 from bayplan.model.reservations import (
     DEFAULT_TTL,
     KEEP_ROOM,
@@ -26,20 +26,11 @@ from bayplan.model.reservations import (
 from bayplan.model.selectors import equal_to
 from bayplan.model.shape import Shape, Toleration
 
-_MAX_CAUSE = 160
-
-
-class _Object(Object):
-    """Read in parts, so that a bad spec and a bad status do not hide each other."""
-
-    spec: Raw = Raw(b"{}")
-    status: Raw = Raw(b"{}")
-
 
 class _Spec(Part):
     """It repeats the CRD's checks, since the installed CRD may be of another release."""
 
-    requests: Annotated[dict[str, str | int | float], Meta(max_length=MAX_RESOURCES)]
+    requests: Amounts
     pod_selector: LabelSelector
     count: Annotated[int, Meta(ge=1, le=MAX_COUNT)] = 1
     node_selector: Annotated[dict[str, str], Meta(max_length=MAX_TERMS)] = {}
@@ -66,7 +57,7 @@ class _Status(Part):
 
 
 def reduce_reservation(raw: RawJson) -> Reduced:
-    found = msgspec.json.decode(raw, type=_Object)
+    found = read_in_parts(raw)
     metadata, status = found.metadata, _status(found.status)
     ready = next(iter(status.conditions), _Condition())
     record = Reservation(
@@ -83,12 +74,12 @@ def reduce_reservation(raw: RawJson) -> Reduced:
     try:
         record = _with_spec(record, msgspec.json.decode(found.spec, type=_Spec))
     except ValueError as error:
-        record = replace(record, problem=f"the spec cannot be read: {str(error)[:_MAX_CAUSE]}")
+        record = replace(record, problem=f"the spec cannot be read: {briefly(error)}")
     return reservation_key(metadata.namespace, metadata.name), (record,)
 
 
 def _with_spec(record: Reservation, spec: _Spec) -> Reservation:
-    milli = {name: parse_milli(str(amount)) for name, amount in spec.requests.items()}
+    milli = thousandths(spec.requests)
     if any(amount < 0 for amount in milli.values()):
         raise ValueError("requests has a negative amount")
     requests = to_units(milli, MAX_AMOUNT + 1) | {"pods": 1}
