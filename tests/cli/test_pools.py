@@ -2,7 +2,8 @@ import re
 
 import msgspec
 
-from bayplan.cli.pools import NodeClass, Pools, describe_pools, print_pools
+from bayplan.cli.pools import print_pools
+from bayplan.insight.pool_views import NodeClass, Pools, view_pools
 from tests.support.gangs import GPU, gang, grouped
 from tests.support.manifests import node, pod
 from tests.support.world import World
@@ -18,7 +19,7 @@ def cpu_of(world):
     """For each pool: nodes, capacity, allocated, held, free and waiting."""
     return {
         f"{pool.node_class}/{pool.name}": (pool.nodes, *msgspec.structs.astuple(pool.resources["cpu"]))
-        for pool in describe_pools(world.cluster).pools
+        for pool in view_pools(world.cluster).pools
     }
 
 
@@ -43,14 +44,14 @@ def test_a_job_waits_for_its_class_until_it_runs_in_a_pool():
     world.put(*gang("new", 3, wishes={"node_class": "x"}), *gang("classless", 9))
     world.put(*gang("foreign", 1, wishes={"node_class": "x"}, schedulerName="other"))
     assert cpu_of(world) == {"x/p": (1, 4000, 4000, 0, 0, 2000), "x/q": (1, 2000, 0, 0, 2000, 0)}
-    assert describe_pools(world.cluster).classes == [NodeClass("x", 2, {"cpu": 3000, "pods": 3})]
+    assert view_pools(world.cluster).classes == [NodeClass("x", 2, {"cpu": 3000, "pods": 3})]
 
 
 def test_held_room_is_neither_allocated_nor_free(capsys):
     world = World(machine("a", "x"))
-    assert "HELD" not in printed(capsys, describe_pools(world.cluster))[0]
+    assert "HELD" not in printed(capsys, view_pools(world.cluster))[0]
     world.put(*grouped("g", 1, [pod("driver")], minResources={"cpu": "3"}))
-    header, first, *_ = printed(capsys, describe_pools(world.settle().cluster))
+    header, first, *_ = printed(capsys, view_pools(world.settle().cluster))
     assert header == [
         "CLASS",
         "POOL",
@@ -67,7 +68,7 @@ def test_held_room_is_neither_allocated_nor_free(capsys):
 
 def test_demand_for_a_class_without_nodes_is_shown(capsys):
     world = World(*gang("g", 2, requests={GPU: 8}, wishes={"node_class": "absent"}))
-    rows = printed(capsys, describe_pools(world.cluster))[1:]
+    rows = printed(capsys, view_pools(world.cluster))[1:]
     assert rows == [["absent", "(none)", "0", "cpu", "2.0"], [GPU, "16"], ["pods", "2"]]
 
 
@@ -83,4 +84,4 @@ def test_names_are_neither_markup_nor_cut_short(capsys):
 
 
 def test_a_cluster_without_pools_says_what_makes_one(capsys):
-    assert NODE_CLASS in printed(capsys, describe_pools(World(node("plain")).cluster))[0][0]
+    assert NODE_CLASS in printed(capsys, view_pools(World(node("plain")).cluster))[0][0]

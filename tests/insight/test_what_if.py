@@ -1,6 +1,7 @@
 import pytest
 
-from bayplan.insight.what_if import Copies, Question, Victim, forecast
+from bayplan.insight.copies import Copies
+from bayplan.insight.what_if import Question, Victim, forecast
 from bayplan.kube.manifests.submission import submit_objects
 from bayplan.model.errors import BayplanError
 from tests.cluster.test_fold import ledgers

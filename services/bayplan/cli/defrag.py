@@ -8,12 +8,12 @@ import msgspec
 from bayplan.cli.output import Table, print_json, print_text
 from bayplan.cli.snapshot import take_snapshot
 from bayplan.cli.source import Source
-from bayplan.insight.answers import counted
 from bayplan.insight.defrag import Repacking, empty_nodes, unblock
 from bayplan.insight.lookup import parse_subject, waiting_pods_named
 from bayplan.kube.movements import PATH
 from bayplan.kube.queues import GROUP, VERSION
 from bayplan.model.errors import BayplanError
+from bayplan.model.wording import counted
 from bayplan.runtime.patience import patience
 
 SECONDS = 2.5

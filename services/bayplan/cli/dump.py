@@ -16,8 +16,6 @@ _PRIVATE = 0o600
 
 def write_dump(source: Source, path: str) -> None:
     dump = take_dump(source, history=None)
-    if not dump.state.sync:
-        raise BayplanError("the first list of the cluster is not complete; try again")
     content = msgspec.json.encode(dump, order="deterministic") + b"\n"
     if path == "-":
         sys.stdout.buffer.write(content)

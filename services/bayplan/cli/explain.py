@@ -1,8 +1,6 @@
 """`bayplan explain`: why a pod or a gang waits, or what became of it."""
 
-import textwrap
-
-from bayplan.cli.output import Table, format_time, print_json, print_text
+from bayplan.cli.output import Table, format_time, print_json, print_text, wrapped
 from bayplan.cli.overflow import show_job
 from bayplan.cli.snapshot import take_snapshot
 from bayplan.cli.source import Source
@@ -72,7 +70,3 @@ def print_explanation(answer: Explanation, now: float) -> None:
         for index, remedy in enumerate(answer.remedies):
             remedies.add_row("Or" if index else "Smallest change", wrapped(remedy.words))
         print_text("", remedies, *["There was no time to try every change."] * answer.is_cut_short)
-
-
-def wrapped(text: str) -> str:
-    return textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False)

@@ -1,6 +1,7 @@
 """How commands print. Names and messages come from users, so no control character reaches the terminal."""
 
 import sys
+import textwrap
 from datetime import UTC, datetime
 from itertools import zip_longest
 
@@ -39,6 +40,10 @@ def print_notes(notes: list[str]) -> None:
 
 def print_error(error: Exception) -> None:
     print(f"bayplan: {error}".translate(_CONTROLS), file=sys.stderr)
+
+
+def wrapped(text: str) -> str:
+    return textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False)
 
 
 def format_amount(resource: str, amount: int) -> str:

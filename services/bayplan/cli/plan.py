@@ -4,15 +4,14 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from bayplan.cli.explain import wrapped
-from bayplan.cli.output import Table, print_json, print_notes, print_text
+from bayplan.cli.output import Table, print_json, print_notes, print_text, wrapped
 from bayplan.cli.snapshot import take_snapshot
 from bayplan.cli.source import Source, read_file
-from bayplan.insight.answers import counted, listed
 from bayplan.insight.what_if import Forecast, Question, Shortage, change_nodes, forecast
 from bayplan.kube.manifests.submission import read_submission
 from bayplan.model.errors import BayplanError
 from bayplan.model.queues import shown_amount
+from bayplan.model.wording import counted, listed
 from bayplan.runtime.patience import patience
 
 _SHOWN_VICTIMS = 20
@@ -32,10 +31,8 @@ def show_plan(source: Source, options: PlanOptions, as_json: bool) -> bool:
         raise BayplanError("give -f FILE, or --remove-node NAME")
     if [*options.files, source.file].count("-") > 1:
         raise BayplanError("standard input can be only one of the files")
-    files, added = (
-        [read_file(each) for path in options.files for each in _within(path)],
-        _added(options.add_nodes),
-    )
+    files = [read_file(each) for path in options.files for each in _within(path)]
+    added = _added(options.add_nodes)
     cluster, dump = take_snapshot(source)
     nodes = change_nodes(cluster, added, options.remove_nodes, dump.time)[0].nodes
     submission = read_submission(files, cluster, options.namespace, dump.time, nodes)

@@ -23,10 +23,15 @@ class Snapshot(NamedTuple):
     dump: Dump
 
 
-def take_dump(source: Source, history: Iterable[str] | None = ()) -> Dump:
-    """`history` names the keys that are wanted of it, and None all."""
+def take_dump(source: Source, history: Iterable[str] | None, *, may_be_partial: bool = False) -> Dump:
+    """`history` names the keys that are wanted of it, and None all.
+
+    A state that is still being listed is refused, since its nodes and queues would look idle.
+    """
     gc.disable()  # The command ends before any garbage matters.
     dump = _read_file(source, source.file) if source.file else asyncio.run(_read_redis(source, history))
+    if not (dump.state.sync or may_be_partial):
+        raise BayplanError("the first list of the cluster is not complete; try again")
     if not dump.state.control:  # No binder has published its settings.
         shadow = dump.installation and dump.installation.shadow
         dump.state.control[CURRENT] = Control(policy=shadow.policy if shadow else _configured(source)[0])
@@ -34,10 +39,7 @@ def take_dump(source: Source, history: Iterable[str] | None = ()) -> Dump:
 
 
 def take_snapshot(source: Source, history: Iterable[str] = (), *, may_be_partial: bool = False) -> Snapshot:
-    """A state that is still being listed is refused, since its nodes and queues would look idle."""
-    dump, cluster = take_dump(source, history), Cluster(is_brief=True)
-    if not (dump.state.sync or may_be_partial):
-        raise BayplanError("the first list of the cluster is not complete; try again")
+    dump, cluster = take_dump(source, history, may_be_partial=may_be_partial), Cluster(is_brief=True)
     try:
         cluster.apply(dump.state)
     except BrokenRecordsError as error:

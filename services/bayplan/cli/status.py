@@ -75,10 +75,8 @@ async def published_status(redis_url: str) -> Status | None:
     from bayplan.store.reports import read_installation, read_report
 
     async with connect_or_explain(redis_url) as redis:
-        installation, overview = (
-            await read_installation(redis),
-            await read_report(redis, keys.OVERVIEW, Overview),
-        )
+        installation = await read_installation(redis)
+        overview = await read_report(redis, keys.OVERVIEW, Overview)
     is_current = installation.epoch and installation.binder
     return _status(installation, overview, time.time()) if overview and is_current else None
 

@@ -92,10 +92,8 @@ def details_of(cluster: Cluster, name: str) -> NodeDetails:
 def _laid_out(cluster: Cluster) -> tuple[Layout, Ints]:
     def build() -> tuple[Layout, Ints]:
         names, owners = sorted(cluster.nodes.records), node_owners(cluster)
-        rows, pools = (
-            np.array([cluster.nodes.rows[n] for n in names], np.int64),
-            cluster.nodes.label(POOL_KEY),
-        )
+        rows = np.array([cluster.nodes.rows[n] for n in names], np.int64)
+        pools = cluster.nodes.label(POOL_KEY)
         groupings = {
             "pool": _grouping([pools.values[code] or "" for code in pools.codes[rows].tolist()]),
             "partition": _grouping([owners.get(name, "") for name in names]),

@@ -84,7 +84,7 @@ class Mover:
             return await self._hold(name, move, found, now)
         outcome = await self._evict(move, found, reservation, now)
         if outcome.is_over:
-            await self._get("DELETE", reservations_path(move.namespace, name))
+            await self._call("DELETE", reservations_path(move.namespace, name))
         return outcome
 
     async def _refusal(self, move: MoveState, found: _Found | None) -> str:
@@ -139,7 +139,7 @@ class Mover:
         return _to(move, "Evicting" if reply.status == 429 or reply.transient else "Failed", reply.message)
 
     async def _pod(self, move: MoveState) -> _Found | None:
-        if not (reply := await self._get("GET", namespaced("/api/v1", move.namespace, "pods", move.pod))):
+        if not (reply := await self._call("GET", namespaced("/api/v1", move.namespace, "pods", move.pod))):
             return None
         uid, (pod, shape, _) = reduce_pod(reply.body)
         if not pod or move.uid not in ("", uid):
@@ -147,11 +147,11 @@ class Mover:
         return _Found(uid, pod, StandIn(pod, shape), msgspec.json.decode(reply.body, type=_Pod).spec)
 
     async def _reservation(self, move: MoveState, name: str) -> Reservation | None:
-        reply = await self._get("GET", reservations_path(move.namespace, name))
+        reply = await self._call("GET", reservations_path(move.namespace, name))
         reservation: Reservation | None = reduce_reservation(reply.body)[1][0] if reply else None
         return reservation
 
-    async def _get(self, method: str, path: str) -> Reply | None:
+    async def _call(self, method: str, path: str) -> Reply | None:
         """Return None if it is not there."""
         try:
             return await self._client.call(method, path)

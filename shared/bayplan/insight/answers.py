@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from bayplan.model.reports import Outcome
+from bayplan.model.wording import counted
 
 State = Literal["waiting", "binding", "bound", "leaving", "gone", "started", "held"]
 Cause = Literal[
@@ -83,11 +84,3 @@ class Explanation(Struct):
     remedies: list[Remedy] = []  # The smallest first.
     is_cut_short: bool = False  # There was no time to try every change.
     history: list[Outcome] = []  # Of pods of this name, oldest first.
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def listed(names: list[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -138,10 +138,8 @@ class Clearing:
             yield []
             return
         residents = sorted(uid for uid in cluster.usage.residents[row] if relocator.is_movable(uid))
-        movable, kinds = (
-            list(filter(relocator.has_anywhere_to_go, residents)),
-            defaultdict[str, list[str]](list),
-        )
+        movable = list(filter(relocator.has_anywhere_to_go, residents))
+        kinds = defaultdict[str, list[str]](list)
         for uid in movable:
             if not short.keys().isdisjoint(cluster.shapes[cluster.pods[uid].shape].requests):
                 kinds[cluster.pods[uid].shape].append(uid)

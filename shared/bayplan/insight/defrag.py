@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bayplan.cluster.state import Cluster
-from bayplan.insight.answers import listed
 from bayplan.insight.clearing import Clearing
 from bayplan.insight.drafts import belongs_to_node
 from bayplan.insight.explain import IsLate
@@ -15,6 +14,7 @@ from bayplan.insight.relocation import PlannedMove, Relocator
 from bayplan.insight.simulation import Simulation, simulating
 from bayplan.model.changes import Changes
 from bayplan.model.reservations import MAX_MOVES
+from bayplan.model.wording import listed
 from bayplan.planning.bounds import Bounds
 from bayplan.planning.fit import Fits, fit_key
 from bayplan.planning.units import Unit, units_of

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bayplan.cluster.gang import Gang
 from bayplan.cluster.state import Cluster
-from bayplan.insight.answers import Cause, Explanation, counted, listed
+from bayplan.insight.answers import Cause, Explanation
 from bayplan.insight.causes import SUMMARIES, cause_of
 from bayplan.insight.misfits import misfit_of
 from bayplan.insight.remedies import Goal, RemedySearch
@@ -13,6 +13,7 @@ from bayplan.insight.simulation import OutOfTimeError, Simulation, simulating
 from bayplan.model.facts import Pod
 from bayplan.model.groups import gang_name
 from bayplan.model.reservations import PREFIX
+from bayplan.model.wording import counted, listed
 from bayplan.planning.bounds import Bounds
 from bayplan.planning.holds import nomination
 from bayplan.planning.slots import predecessors, slots_for
@@ -124,10 +125,8 @@ def _awaited(cluster: Cluster, uid: str, now: float) -> list[str]:
 
 def _conclude_placed(answer: Explanation, is_at_once: bool, awaited: list[str]) -> None:
     if is_at_once:
-        answer.cause, answer.summary = (
-            "turn",
-            f"It fits, on {answer.node} for one, and waits only for its turn.",
-        )
+        answer.cause = "turn"
+        answer.summary = f"It fits, on {answer.node} for one, and waits only for its turn."
     else:
         who = listed(awaited) or "the terminating pods"
         answer.cause, answer.summary = "leaving", f"It goes to {answer.node} after the exit of {who}."

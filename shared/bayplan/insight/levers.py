@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bayplan.cluster.gang import Gang
 from bayplan.cluster.state import Cluster
-from bayplan.insight.answers import Edit, counted, listed
+from bayplan.insight.answers import Edit
 from bayplan.insight.drafts import OUR_SCHEDULER, Draft, belongs_to_node, successor_of
 from bayplan.insight.misfits import Misfit
 from bayplan.insight.overview import waiting_pods
@@ -19,6 +19,7 @@ from bayplan.model.facts import Pod
 from bayplan.model.groups import Group, Wishes, dialect_of
 from bayplan.model.queues import shown_amount
 from bayplan.model.reservations import PREFIX
+from bayplan.model.wording import counted, listed
 from bayplan.planning.clearance import Clearer
 from bayplan.planning.fit import Fits
 from bayplan.rules.spread import HOSTNAME
@@ -101,9 +102,8 @@ def _queue_levers(cluster: Cluster, name: str, pods: list[Pod]) -> Iterator[Leve
     namespace, account = pods[0].namespace, cluster.queues.account(name)
     if name not in cluster.queues.accounts:
         yield Lever(create)
-    if namespace not in (
-        admitted := frozenset({namespace}) if account.namespaces is None else account.namespaces
-    ):
+    admitted = frozenset({namespace}) if account.namespaces is None else account.namespaces
+    if namespace not in admitted:
         yield Lever(admit)
     gang = cluster.gangs.of(pods[0])
     own = [cluster.shapes[pod.shape].requests for pod in pods]

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 
 from bayplan.cluster.gang import Gang
 from bayplan.cluster.state import Cluster
-from bayplan.insight.answers import Explanation, State, listed
+from bayplan.insight.answers import Explanation, State
 from bayplan.insight.explain import IsLate, explain_gang, explain_pod
 from bayplan.insight.reservation_views import ReservationView, view_reservation
 from bayplan.model.errors import BayplanError
 from bayplan.model.groups import gang_name
 from bayplan.model.reports import Outcome
 from bayplan.model.reservations import FINAL, PREFIX
+from bayplan.model.wording import listed
 
 _KINDS = {
     **dict.fromkeys(("pod", "pods", "po"), "pod"),
@@ -74,9 +75,8 @@ def _find(cluster: Cluster, kind: str, name: str) -> tuple[str, Gang | None]:
         if (key.split("/")[1], key.split("/")[-1]) == (namespace, short)
         or name in map(gang_name, (key, *gang.groups))
     ]
-    return max(uids, key=lambda uid: pods[uid].created, default=""), max(
-        gangs, key=lambda gang: gang.live, default=None
-    )
+    youngest = max(uids, key=lambda uid: pods[uid].created, default="")
+    return youngest, max(gangs, key=lambda gang: gang.live, default=None)
 
 
 def _explain_reservation(view: ReservationView) -> Explanation:

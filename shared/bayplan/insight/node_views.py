@@ -51,10 +51,8 @@ def view_nodes(cluster: Cluster, names: Iterable[str]) -> list[NodeView]:
     def view(name: str) -> NodeView:
         node, row, resources = nodes.records[name], nodes.rows[name], {}
         for resource, total in node.allocatable.items():
-            taken, aside = (
-                int(cluster.usage.requested.read(resource)[row]),
-                held[row][resource] if row in held else 0,
-            )
+            taken = int(cluster.usage.requested.read(resource)[row])
+            aside = held[row][resource] if row in held else 0
             resources[resource] = Room(total, taken - aside, aside, max(total - taken, 0))
         pool = pools.values[pools.codes[row]] or ""
         taints = list(map(str, node.taints))

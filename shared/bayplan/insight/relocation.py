@@ -77,10 +77,8 @@ class Relocator:
         return moves
 
     def _size(self, uid: str) -> tuple[float, str]:
-        requests, capacity = (
-            self._cluster.shapes[self._cluster.pods[uid].shape].requests,
-            self._cluster.capacity(),
-        )
+        requests = self._cluster.shapes[self._cluster.pods[uid].shape].requests
+        capacity = self._cluster.capacity()
         return max(amount / max(capacity.get(name, 0), 1) for name, amount in requests.items()), uid
 
     def _destination(self, uid: str) -> Hold | None:

@@ -107,11 +107,8 @@ class RemedySearch:
         below = 0
         for level in _doubling(lever.levels):
             if self._works(setting, lever, level):
-                return (
-                    below
-                    + 1
-                    + bisect_left(range(below + 1, level), True, key=partial(self._works, setting, lever))
-                )
+                untried = range(below + 1, level)
+                return untried.start + bisect_left(untried, True, key=partial(self._works, setting, lever))
             below = level
         return 0
 

@@ -3,7 +3,7 @@
 Pods that already wait compete as they would live. Leaving pods go at once, and no time passes.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -68,6 +68,22 @@ class Simulation:
             elif not (cycle.unfinished or (lets_leave and self._let_leave())):
                 return False
         return True
+
+    def all_placed(self, uids: Iterable[str]) -> Callable[[], bool]:
+        """Return a goal for `run`. It does not look again at a pod that it has seen placed."""
+        left = list(uids)
+
+        def holds() -> bool:
+            while left and self.node_of(left[-1]):
+                left.pop()
+            return not left
+
+        return holds
+
+    def forbid_evictions(self) -> None:
+        control = self.cluster.control
+        policy = replace(control.policy, preemption=False)
+        self.apply(Changes(control={CURRENT: replace(control, policy=policy)}))
 
     def book_reservations(self) -> None:
         with self._deciding() as decide:

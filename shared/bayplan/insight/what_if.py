@@ -1,29 +1,26 @@
 """What if these workloads were created, or these nodes came or went?"""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from bayplan.cluster.state import Cluster
-from bayplan.insight.answers import Cause, Remedy, listed
+from bayplan.insight.answers import Cause, Remedy
 from bayplan.insight.causes import SUMMARIES, cause_of
+from bayplan.insight.copies import Copies, count_copies
 from bayplan.insight.drafts import Draft
 from bayplan.insight.explain import IsLate
 from bayplan.insight.remedies import RemedySearch
-from bayplan.insight.simulation import OutOfTimeError, Simulation, simulating
-from bayplan.model.changes import CURRENT, Changes
+from bayplan.insight.simulation import Simulation, simulating
+from bayplan.model.changes import Changes
 from bayplan.model.errors import BayplanError
 from bayplan.model.groups import gang_name
-from bayplan.planning.bounds import Bounds, Relief
-from bayplan.planning.fit import fit_key
-from bayplan.planning.search import is_independent
-from bayplan.planning.units import lone
+from bayplan.model.wording import listed
+from bayplan.planning.bounds import Relief
 
 MAX_ADDED_NODES = 30_000
-MAX_COPIED_PODS = 200_000
 _UNTAKEN = Relief(held=True, below=-(2**31))  # Kubelets know no holds, and leaving pods count as gone.
 
 
@@ -58,11 +55,6 @@ class Victim(Struct):
     beneficiary: str
 
 
-class Copies(Struct):
-    count: int
-    is_exact: bool  # Otherwise the count was cut short, and more may fit.
-
-
 class Forecast(Struct):
     fits: bool
     workloads: list[WorkloadPlan]
@@ -84,26 +76,15 @@ def forecast(
         rejected = _reject_pinned(simulation, question.changes)
         simulation.book_reservations()
         uids = [uid for each in workloads.values() for uid in each if uid in cluster.unbound]
-        fits = simulation.run(_all_placed(simulation, uids)) and not rejected
+        fits = simulation.run(simulation.all_placed(uids)) and not rejected
         causes: dict[str, Cause] = {}
         plans = [_plan_of(simulation, name, each, rejected, causes) for name, each in workloads.items()]
         answer = Forecast(fits and not lost, plans, _victims(simulation, evicted, uids), lost)
         _add_remedies(simulation, plans, list(workloads.values()), patience(0.7))
         if question.copy:
             simulation.is_late = patience(20)
-            answer.copies = _count_copies(simulation, question.copy) if fits else Copies(0, is_exact=True)
+            answer.copies = count_copies(simulation, question.copy) if fits else Copies(0, is_exact=True)
     return answer
-
-
-def _all_placed(simulation: Simulation, uids: Sequence[str]) -> Callable[[], bool]:
-    left = list(uids)
-
-    def holds() -> bool:
-        while left and simulation.node_of(left[-1]):
-            left.pop()
-        return not left
-
-    return holds
 
 
 def change_nodes(
@@ -197,49 +178,3 @@ def _add_remedies(
             plan.shortage.remedies = RemedySearch(simulation, waiting, waiting, all).run(
                 may_change_pods=False
             )
-
-
-def _count_copies(simulation: Simulation, copy: Callable[[int], Changes]) -> Copies:
-    """Copies evict nobody. They are added in batches that double, and then halve."""
-    control = simulation.cluster.control
-    simulation.apply(
-        Changes(control={CURRENT: replace(control, policy=replace(control.policy, preemption=False))})
-    )
-    count, batch, is_growing = 0, 1, True
-    try:
-        simulation.run()
-        if not (size := len(copy(1).pods)) or (exact := _count_by_bounds(simulation, copy(1))) is None:
-            while size and batch and (count + batch) * size <= MAX_COPIED_PODS:
-                fits = _add_copies(simulation, map(copy, range(count + 1, count + batch + 1)))
-                count, is_growing = count + batch * fits, is_growing and fits
-                batch = batch * 2 if is_growing else batch if fits and batch == 1 else batch // 2
-            return Copies(count, is_exact=not batch)
-    except OutOfTimeError:
-        return Copies(count, is_exact=False)
-    return Copies(exact, is_exact=True)
-
-
-def _add_copies(simulation: Simulation, copies: Iterable[Changes]) -> bool:
-    """Keep them only if all fit."""
-    changes = Changes()
-    for each in copies:
-        changes.merge(each)
-    with simulation.supposing(changes) as supposition:
-        uids = [uid for uid in changes.pods if uid in simulation.cluster.unbound]
-        supposition.keep = bool(uids) and simulation.run(_all_placed(simulation, uids))
-    return supposition.keep
-
-
-def _count_by_bounds(simulation: Simulation, copy: Changes) -> int | None:
-    """For alike pods that matter to each other only by their room, the planner's bound is exact."""
-    cluster, fits = simulation.cluster, simulation.fits
-    with simulation.supposing(copy):
-        (uid, pod), *others = ((uid, cluster.pods[uid]) for uid in copy.pods)
-        fit = fits.of(pod)
-        if any(fit_key(cluster, pod) != fit_key(cluster, other) for _, other in others):
-            return None
-        if not cluster.plannable(uid) or pod.gang or fit.wide or fit.gates or not is_independent(fits, pod):
-            return None
-        if cluster.numa.taken.any():  # The bound overlooks the room that NUMA-bound pods keep from others.
-            return None
-        return sum(int(column.sum()) for column in Bounds(fits, lone(uid, pod)).copies()) // len(copy.pods)

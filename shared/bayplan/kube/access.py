@@ -8,6 +8,7 @@ from bayplan.kube.groups import DIALECTS
 from bayplan.kube.kinds import KINDS, MOVEMENTS, QUEUES, RESERVATIONS
 from bayplan.model.config import Config
 from bayplan.model.errors import BayplanError
+from bayplan.model.wording import listed
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _CLAIMED = (("", "persistentvolumes"), ("", "persistentvolumeclaims"), ("resource.k8s.io", "resourceclaims"))
@@ -86,5 +87,4 @@ async def require(client: KubeClient, needed: Iterable[Permission]) -> None:
         return
     # One at a time, on one connection: a TLS handshake costs more than all of them.
     if missing := [str(each) for each in dict.fromkeys(needed) if not await allowed(each)]:
-        more = f" and {len(missing) - 4} more" if len(missing) > 4 else ""
-        raise BayplanError(f"missing permission to {', '.join(missing[:4])}{more}; k8s/ has the roles")
+        raise BayplanError(f"missing permission to {listed(missing, 4)}; k8s/ has the roles")

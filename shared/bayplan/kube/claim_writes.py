@@ -44,10 +44,8 @@ async def claim_volume(call: Call, claim: str, claim_uid: str, volume: str, *, a
     reference = seen["spec"].get("claimRef") or {}
     if reference.get("uid") == claim_uid:
         return
-    is_meant = not reference.get("uid") and (reference.get("namespace"), reference.get("name")) == (
-        namespace,
-        name,
-    )
+    is_named = (reference.get("namespace"), reference.get("name")) == (namespace, name)
+    is_meant = is_named and not reference.get("uid")
     if again or (reference and not is_meant):
         raise ClaimLostError(f"persistentvolume {volume} is no longer there for {claim}")
     ours = {

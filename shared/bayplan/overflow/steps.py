@@ -84,9 +84,9 @@ def _reason_to_leave(job: Job, site: Site, now: int) -> str:
         return "The Job was suspended or edited."
     if not site.admits(job.namespace):
         return "The namespace may no longer use it."
-    return f"The copy did not start within {site.start_seconds} s." * (
-        now > job.ticket.since + site.start_seconds
-    )
+    if now > job.ticket.since + site.start_seconds:
+        return f"The copy did not start within {site.start_seconds} s."
+    return ""
 
 
 def _create(job: Job, found: Job | None, copy: Job | None, site: Site, now: int) -> Step | None:

@@ -4,14 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from msgspec.structs import replace
-
 from bayplan.cluster.state import Cluster
 from bayplan.insight.causes import SUMMARIES, cause_of
 from bayplan.insight.simulation import OutOfTimeError, Simulation, simulating
 from bayplan.kube.manifests.controllers import BESIDE
 from bayplan.kube.manifests.submission import submit_objects
-from bayplan.model.changes import CURRENT, Changes
+from bayplan.model.changes import Changes
 from bayplan.model.errors import BayplanError
 from bayplan.model.groups import MAX_GANG_SIZE
 from bayplan.overflow.copies import copy_name, copy_of, pods_wanted
@@ -58,7 +56,7 @@ class Room:
             changes = self._pods(job, job.ticket.attempt + 1, count, templates)
             with simulation.supposing(changes) as trial:
                 uids = [uid for uid in changes.pods if uid in simulation.cluster.unbound]
-                trial.keep = simulation.run(lambda: all(map(simulation.node_of, uids)))
+                trial.keep = simulation.run(simulation.all_placed(uids))
                 return "" if trial.keep else self._shortage(uids)
         except OutOfTimeError:
             return f"Planning it took over {_PLAN_SECONDS} s."
@@ -87,8 +85,5 @@ class Room:
 def room_on(cluster: Cluster, now: float) -> Iterator[Room]:
     """Only free room counts: a Job that could run elsewhere is no reason to evict."""
     with simulating(cluster, now) as simulation:
-        control = cluster.control
-        simulation.apply(
-            Changes(control={CURRENT: replace(control, policy=replace(control.policy, preemption=False))})
-        )
+        simulation.forbid_evictions()
         yield Room(simulation)

@@ -8,7 +8,6 @@ import msgspec
 
 from bayplan.kube.kinds import PODS, Kind
 from bayplan.kube.manifests.documents import Document, read_documents
-from bayplan.kube.manifests.notes import some
 from bayplan.kube.manifests.records import (
     CLUSTER_WIDE,
     completed,
@@ -24,6 +23,7 @@ from bayplan.model.admission import PriorityClass
 from bayplan.model.changes import Changes
 from bayplan.model.errors import BayplanError
 from bayplan.model.facts import Pod
+from bayplan.model.wording import listed
 
 MAX_NOTES = 10  # About single objects.
 
@@ -103,7 +103,8 @@ def _absences(name: str, changes: Changes, pods: list[Pod]) -> Iterator[str]:
             if claim.name and f"{pod.namespace}/{claim.name}" not in claims
         }
         if lacking:
-            yield (f"{name} lacks the {what} claims of {some(lacking)}; `{_command(resources)}` has them")
+            whose = listed(sorted(lacking))
+            yield f"{name} lacks the {what} claims of {whose}; `{_command(resources)}` has them"
 
 
 def _command(more: str) -> str:

@@ -19,16 +19,8 @@ from bayplan.model.shape import Shape
 NAME_LABEL = "kubernetes.io/metadata.name"  # Every namespace has it.
 CLUSTER_WIDE = frozenset(
     {"Node", "Namespace", "PersistentVolume", "StorageClass", "CSIDriver", "CSINode", "VolumeAttachment"}
-    | {
-        "ResourceSlice",
-        "DeviceClass",
-        "PriorityClass",
-        "RuntimeClass",
-        "Queue",
-        "Movement",
-        "CustomNodeResource",
-        "NMNode",
-    }
+    | {"ResourceSlice", "DeviceClass", "PriorityClass", "RuntimeClass"}
+    | {"Queue", "Movement", "CustomNodeResource", "NMNode"}
 )
 BY_NAME = {(kind.group, kind.name): kind for kind in KINDS}
 

@@ -16,7 +16,6 @@ from bayplan.kube.manifests.copies import renamed
 from bayplan.kube.manifests.documents import Document, read_documents, split
 from bayplan.kube.manifests.draft import Draft
 from bayplan.kube.manifests.fields import Fields, within
-from bayplan.kube.manifests.notes import some
 from bayplan.kube.manifests.records import CLUSTER_WIDE, completed, kind_of, plain_namespace, require_version
 from bayplan.kube.manifests.surroundings import Surroundings
 from bayplan.model.changes import Changes
@@ -24,6 +23,7 @@ from bayplan.model.errors import BayplanError
 from bayplan.model.facts import Node
 from bayplan.model.groups import BY_OWNER, gang_key
 from bayplan.model.storage import StorageClass
+from bayplan.model.wording import listed
 
 
 class Workload(NamedTuple):
@@ -131,7 +131,11 @@ def _adopt(made: Changes, cluster: Cluster) -> list[str]:
         if pod and not cluster.is_ours(pod):
             others.add(pod.scheduler)
             pod.scheduler = name
-    return [f"pods for {some(others)} are planned as if they had schedulerName: {name}"] if others else []
+    return (
+        [f"pods for {listed(sorted(others))} are planned as if they had schedulerName: {name}"]
+        if others
+        else []
+    )
 
 
 def _add_pods(made: Changes, around: Surroundings) -> None:

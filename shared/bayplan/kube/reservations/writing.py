@@ -15,12 +15,11 @@ def successor_reservation(name: str, booking: Booking, seconds: int, **metadata:
     """The spec says enough to hold the slot again after its pod, Redis and the binder are all gone."""
     pod, shape = booking.stand_in.pod, booking.stand_in.shape
     terms = [{"key": e.key, "operator": e.operator, "values": e.values[:MAX_TERMS]} for e in booking.selector]
+    tolerations = [each for each in shape.tolerations if each.operator in ("Equal", "Exists")]
     spec = {
         "requests": {name: shown_amount(name, n) for name, n in shape.requests.items() if name != "pods"},
         "nodeName": booking.node,
-        "tolerations": [each for each in shape.tolerations if each.operator in ("Equal", "Exists")][
-            :MAX_TERMS
-        ],
+        "tolerations": tolerations[:MAX_TERMS],
         "podSelector": {"matchExpressions": terms[:MAX_TERMS]},
         "ttlSeconds": max(seconds, 1),
         "replaces": booking.replaces,
