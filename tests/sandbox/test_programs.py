@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from bayplan.cli.sandbox import path_line
 from bayplan.model.errors import BayplanError
 from bayplan.sandbox.programs import find_program
 
@@ -37,6 +38,15 @@ def test_concurrent_callers_share_one_fetch_after_an_interrupted_one(cache: Path
     assert [found.decode().strip() for found, _ in outputs] == [str(remains)] * 2
     assert sum(b"Fetching" in progress for _, progress in outputs) == 1
     assert subprocess.check_output([remains, "--version"]).startswith(b"Redis server")
+
+
+def test_the_sandbox_changes_path_only_for_a_fetched_kubectl(cache: Path) -> None:
+    fetched = cache / "bayplan/programs/kubernetes-client-1.34"
+    fetched.mkdir(parents=True)
+    (fetched / ".complete").touch()
+    assert path_line() == f"  export PATH={fetched}/bin:$PATH\n"
+    (Path(os.environ["PATH"]) / "kubectl").touch(mode=0o755)
+    assert path_line() == ""
 
 
 def test_an_unusable_cache_is_named(cache: Path) -> None:

@@ -51,8 +51,7 @@ def print_explanation(answer: Explanation, now: float) -> None:
     print_text(
         f"{answer.subject}: {answer.state}{f' ({answer.cause})' if answer.cause else ''}",
         answer.summary,
-        "",
-        facts,
+        *(("", facts) if str(facts) else ()),
     )
     if answer.funnel:
         funnel = Table("NODES LEFT", "REFUSED", "BY")

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import shlex
+import shutil
 import signal
 import sys
 from collections.abc import Callable, Coroutine
@@ -88,9 +89,16 @@ def _start_bayplan(directory: Path, options: SandboxOptions, kubeconfig: Path, r
     return Daemon(command, directory / "bayplan.log", env=environment)
 
 
+def path_line() -> str:
+    """Only for a kubectl that was fetched: a system directory would go ahead of a virtual environment."""
+    if shutil.which("kubectl"):
+        return ""
+    return f"  export PATH={shlex.quote(str(find_program('kubectl').parent))}:$PATH\n"
+
+
 def run_sandbox(directory: Path | None, options: SandboxOptions) -> None:
     home = directory or user_state_path("bayplan") / "sandbox"
-    tools = f"  export PATH={shlex.quote(str(find_program('kubectl').parent))}:$PATH\n"
+    tools = path_line()
     page = "`bayplan dashboard` shows it in a browser.\n"
 
     async def stay(sandbox: Sandbox) -> None:
