@@ -3,7 +3,7 @@
 import compileall
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,10 +12,11 @@ import msgspec
 import bayplan
 from bayplan.model.errors import BayplanError
 from bayplan.sandbox.programs import find_program
+from benchmarks.objects import SCHEDULER, Cluster
 from benchmarks.verification import allocatable, requests
-from benchmarks.workloads import Cluster
 
 BASELINE = "kube-scheduler"
+BAYPLAN = "bayplan"
 LIMIT = "bare-client"
 _CLIENT_QPS = 10_000
 
@@ -25,18 +26,17 @@ class Setting(NamedTuple):
     kubeconfig: Path
     cluster: Cluster
     workers: int
-
-
-class Contender(NamedTuple):
-    scheduler_name: str
-    prepare: Callable[[Setting], list[str | Path]]  # Runs before the clock starts.
+    is_packing: bool
 
 
 def _kube_scheduler(setting: Setting) -> list[str | Path]:
+    scoring = {"scoringStrategy": {"type": "MostAllocated"}}
+    packing = [{"name": "NodeResourcesFit", "args": scoring}] if setting.is_packing else []
     config = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",
         "clientConnection": {"kubeconfig": str(setting.kubeconfig), "qps": _CLIENT_QPS, "burst": _CLIENT_QPS},
+        "profiles": [{"schedulerName": SCHEDULER, "pluginConfig": packing}],
     }
     path = setting.directory / "kube-scheduler.json"
     path.write_bytes(msgspec.json.encode(config))
@@ -48,7 +48,10 @@ def _bayplan(setting: Setting) -> list[str | Path]:
     for root in bayplan.__path__:  # Nor is compiling, which pip does for any but an editable install.
         compileall.compile_dir(root, quiet=1)
     program = Path(sys.executable).with_name("bayplan")
-    return [program, "run", "--workers", str(setting.workers), "--kubeconfig", setting.kubeconfig]
+    config = setting.directory / "bayplan.yaml"
+    config.write_text("scoring: mostAllocated" if setting.is_packing else "")
+    options = [f"--workers={setting.workers}", f"--kubeconfig={setting.kubeconfig}", f"--config={config}"]
+    return [program, "run", *options]
 
 
 def _bare_client(setting: Setting) -> list[str | Path]:
@@ -73,8 +76,5 @@ def _round_robin(cluster: Cluster) -> Iterator[tuple[str, str, str]]:
             raise BayplanError("the pods do not fit; ask for more nodes or fewer pods")
 
 
-CONTENDERS = {
-    BASELINE: Contender("default-scheduler", _kube_scheduler),
-    "bayplan": Contender("bayplan", _bayplan),
-    LIMIT: Contender(LIMIT, _bare_client),
-}
+# Each prepares its command before the clock starts.
+CONTENDERS = {BASELINE: _kube_scheduler, BAYPLAN: _bayplan, LIMIT: _bare_client}

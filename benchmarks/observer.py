@@ -5,7 +5,6 @@ notes etcd's revision ten times a second. An object's resourceVersion is the rev
 write, so afterwards the notes tell when any pod was bound or any event written, at most one interval late.
 """
 
-import asyncio
 import os
 import time
 from bisect import bisect_left
@@ -16,9 +15,9 @@ from typing import NamedTuple
 import aiohttp
 import psutil
 
-INTERVAL = 0.1
-_SAMPLES_PER_CENSUS = 10
-_START_UP_SECONDS = 3.0  # Until then new processes are expected, so every sample looks for them.
+_CENSUS_SECONDS = 1.0
+_START_UP_SECONDS = 3.0  # Until then new processes are expected, so they are looked for more often.
+_IDLE_WRITES_PER_SECOND = 4  # Leases are renewed even when nothing happens.
 # Every reply carries the current revision, even one about a key that does not exist.
 _ABSENT_KEY = b'{"key": "AA==", "serializable": true}'
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
@@ -48,28 +47,52 @@ def connect_to_etcd(socket: Path) -> aiohttp.ClientSession:
     return aiohttp.ClientSession("http://localhost", connector=connector, raise_for_status=True)
 
 
+async def current_revision(etcd: aiohttp.ClientSession) -> int:
+    async with etcd.post("/v3/kv/range", data=_ABSENT_KEY) as reply:
+        return int((await reply.json())["header"]["revision"])
+
+
+def family(pid: int) -> dict[int, str]:
+    """The names of a process and its descendants."""
+    root, names = psutil.Process(pid), {}
+    for process in (root, *root.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            names[process.pid] = _title(process)
+    return names
+
+
+def resident_mib(pid: int) -> tuple[float, float]:
+    """RSS and PSS of a process and its descendants. PSS counts a page that they share only once."""
+    readings = []
+    for each in family(pid):
+        with suppress(psutil.NoSuchProcess):
+            readings.append(psutil.Process(each).memory_full_info())
+    return sum(each.rss for each in readings) / 2**20, sum(each.pss for each in readings) / 2**20
+
+
 class Observer:
-    def __init__(self, etcd: aiohttp.ClientSession, bystanders: dict[str, int]) -> None:
+    def __init__(self, etcd: aiohttp.ClientSession, bystanders: dict[int, str]) -> None:
         """`bystanders` are processes that run already. Only their CPU time after `start` counts."""
         self._etcd = etcd
-        self.names = {pid: name for name, pid in bystanders.items()}
+        self.names = dict(bystanders)
         self.samples: list[Sample] = []
         self._usage: dict[int, Usage] = {}
+        self._next_census = 0.0
 
     async def start(self) -> None:
         """Start the clock. Start the contender next."""
-        revision = await self._revision()
+        revision = await current_revision(self._etcd)
         self._cpu_before = {pid: _read_usage(pid).cpu_seconds for pid in self.names}
         self._machine_cpu_before = _machine_cpu_seconds()
-        self._started_at = time.monotonic()
+        self.started_at = time.monotonic()
         self.samples.append(Sample(0.0, revision, {}, 0.0))
 
     async def sample(self, contender: int) -> Sample:
-        await asyncio.sleep(INTERVAL)
-        revision = await self._revision()
-        seconds = time.monotonic() - self._started_at
-        if seconds < _START_UP_SECONDS or len(self.samples) % _SAMPLES_PER_CENSUS == 0:
-            self._take_census(contender)
+        revision = await current_revision(self._etcd)
+        seconds = time.monotonic() - self.started_at
+        if seconds >= self._next_census:
+            self._next_census = seconds + (_CENSUS_SECONDS if seconds > _START_UP_SECONDS else 0.2)
+            self.names |= family(contender)
         for pid in self.names:
             with suppress(OSError):  # A process that has ended keeps its last reading.
                 cpu, memory = _read_usage(pid)
@@ -83,20 +106,10 @@ class Observer:
         """The first sample taken after that revision was written."""
         return self.samples[bisect_left(self.samples, revision, key=lambda sample: sample.revision)]
 
-    def writes_in_last(self, seconds: float) -> int:
+    def is_idle_for(self, seconds: float) -> bool:
         now = self.samples[-1]
         then = self.samples[bisect_left(self.samples, now.seconds - seconds, key=lambda each: each.seconds)]
-        return now.revision - then.revision
-
-    async def _revision(self) -> int:
-        async with self._etcd.post("/v3/kv/range", data=_ABSENT_KEY) as reply:
-            return int((await reply.json())["header"]["revision"])
-
-    def _take_census(self, contender: int) -> None:
-        root = psutil.Process(contender)
-        for process in (root, *root.children(recursive=True)):
-            with suppress(psutil.NoSuchProcess):
-                self.names[process.pid] = _title(process)
+        return now.seconds >= seconds and now.revision - then.revision < _IDLE_WRITES_PER_SECOND * seconds
 
 
 def _title(process: psutil.Process) -> str:

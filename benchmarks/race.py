@@ -1,132 +1,176 @@
-"""One contender on one fresh cluster: set up, time, verify."""
+"""One contender on a cluster that is put up: time the backlog and the stream, then verify."""
 
 import asyncio
+import math
 import os
+import time
 from pathlib import Path
-from typing import NamedTuple
 
-import msgspec
-
-from bayplan.kube.client import KubeClient
-from bayplan.kube.objects import Collection
-from bayplan.kube.watch import list_pages
 from bayplan.model.errors import BayplanError
-from bayplan.sandbox.control_plane import ControlPlane
 from bayplan.sandbox.daemon import Daemon
-from bayplan.sandbox.nodes import create_all
-from benchmarks.contenders import CONTENDERS, Setting
-from benchmarks.observer import Observer, Usage, connect_to_etcd
-from benchmarks.reaper import remove_terminating
-from benchmarks.verification import Manifest
-from benchmarks.workloads import NAMESPACE, Cluster, Workload
+from benchmarks.contenders import BASELINE, CONTENDERS, LIMIT, Setting
+from benchmarks.objects import Cluster, member
+from benchmarks.observer import Observer, current_revision, family, resident_mib
+from benchmarks.quality import judge
+from benchmarks.reaper import churn, remove_terminating
+from benchmarks.results import Backlog, Result
+from benchmarks.stage import EVENTS, PODS, Stage
+from benchmarks.stream import time_stream
+from benchmarks.verification import by_name, faults
+from benchmarks.workloads import Workload
 
-_NODES = Collection("/api/v1/nodes")
-_PODS = Collection(f"/api/v1/namespaces/{NAMESPACE}/pods")
-_WAITING_PODS = Collection(_PODS.path, "spec.nodeName=")
-_SCHEDULED_EVENTS = Collection(f"/api/v1/namespaces/{NAMESPACE}/events", "reason=Scheduled")
-
-_SETTLE_SECONDS = 2.0
-_QUIET_SECONDS = 3.0
-_STALL_SECONDS = 60.0
-_IDLE_WRITES_PER_SECOND = 3  # Leases are renewed even when nothing happens.
-
-
-class Result(NamedTuple):
-    contender: str
-    pods: int
-    evicted: int
-    seconds: float
-    processes: list[tuple[str, Usage]]  # Up to the last binding.
-    unrelated_cpu_seconds: float
-    events: int
-    last_event_seconds: float | None
-
-    @property
-    def rate(self) -> float:
-        return self.pods / self.seconds
+_WAITING = PODS._replace(field_selector="spec.nodeName=", label_selector="role=app")
+_BOUND = _WAITING._replace(field_selector="spec.nodeName!=")
+_SAMPLE_SECONDS, _WARM_SAMPLE_SECONDS = 0.1, 0.025  # A warm race is short, and looks for small differences.
+_POLL_SECONDS = 0.5
+_QUIET_SECONDS = 1.0
+_STALL_SECONDS = 45.0
+_LONGEST_SECONDS = 600.0
 
 
-def race(contender: str, workload: Workload, cluster: Cluster, workers: int, directory: Path) -> Result:
-    with ControlPlane(directory) as plane:
-        setting = Setting(directory, plane.kubeconfig, cluster, workers)
-        return asyncio.run(_race(contender, workload, setting, plane))
+class Race:
+    """Fills in `result`, or raises."""
 
+    _daemon: Daemon
+    _observer: Observer
+    _events: list[int]  # Their revisions.
 
-async def _race(contender: str, workload: Workload, setting: Setting, plane: ControlPlane) -> Result:
-    scheduler_name, prepare = CONTENDERS[contender]
-    command = prepare(setting)
-    async with KubeClient(str(plane.kubeconfig), None) as client, connect_to_etcd(plane.etcd_socket) as etcd:
-        await _populate(client, setting.cluster, scheduler_name)
-        observer = Observer(etcd, {**plane.pids, "observer": os.getpid()})
-        reaper = asyncio.create_task(remove_terminating(client, _PODS, await _version(client)))
-        if not setting.cluster.running:
-            reaper.cancel()  # Its watch would cost the API server time on every binding.
-        await observer.start()
-        daemon = Daemon(command, setting.directory / f"{contender}.log")
-        try:
-            await _observe_until_done(client, observer, daemon)
-            pods, events = await _list(client, _PODS), await _list(client, _SCHEDULED_EVENTS)
-            await observer.sample(daemon.pid)  # Now no listed object is newer than the last sample.
-        finally:
-            daemon.stop()
-            reaper.cancel()
-        nodes = await _list(client, _NODES)
+    def __init__(self, stage: Stage, workload: Workload, cluster: Cluster, result: Result) -> None:
+        self._stage, self._workload, self._cluster, self._result = stage, workload, cluster, result
+        self._backlog = by_name(cluster.pods)
+        self._stream = [] if result.contender == LIMIT else cluster.stream
+        self._stream_times: list[tuple[float, float]] = []
+        self._cap_revision = math.inf
 
-    if faults := [fault for check in workload.checks for fault in check(nodes, pods)]:
-        raise BayplanError(f"{contender} failed verification {len(faults)} times; first, {faults[0]}")
-    waited = {pod["metadata"]["name"] for pod in setting.cluster.pods}
-    placed = [pod for pod in pods if pod["metadata"]["name"] in waited]
-    if len(placed) < len(waited):
-        raise BayplanError(f"{contender} removed {len(waited) - len(placed)} of the waiting pods")
-    # With no kubelet and no controllers, its binding is the last write to a pod.
-    finish = observer.sample_at(_last_write(placed))
-    return Result(
-        contender,
-        len(placed),
-        len(setting.cluster.running) + len(placed) - len(pods),
-        finish.seconds,
-        [(observer.names[pid], usage) for pid, usage in finish.usage.items()],
-        finish.unrelated_cpu_seconds,
-        len(events),
-        observer.sample_at(_last_write(events)).seconds if events else None,
-    )
-
-
-async def _populate(client: KubeClient, cluster: Cluster, scheduler_name: str) -> None:
-    await create_all(client, "/apis/scheduling.k8s.io/v1/priorityclasses", cluster.priority_classes)
-    await create_all(client, _NODES.path, cluster.nodes)
-    for pods in (cluster.running, cluster.pods):
-        await create_all(
-            client, _PODS.path, [{**p, "spec": {**p["spec"], "schedulerName": scheduler_name}} for p in pods]
+    async def run(self, directory: Path) -> None:
+        stage, workload, result = self._stage, self._workload, self._result
+        setting = Setting(
+            directory, stage.plane.kubeconfig, self._cluster, result.workers, workload.is_packing
         )
-    await asyncio.sleep(_SETTLE_SECONDS)
+        command = CONTENDERS[result.contender](setting)
+        await stage.reset()
+        if workload.is_warm:
+            await stage.withdraw(self._backlog)
+        await stage.settle()
+        await self._start_clock({})
+        log = f"{result.workload}-{result.contender}{result.workers or ''}.log"
+        self._daemon = Daemon(command, directory / log)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                if self._cluster.evictable:  # Its watch would cost the API server time on every binding.
+                    version = str(await current_revision(stage.etcd))
+                    reaper = tasks.create_task(remove_terminating(stage.client, PODS, version))
+                await self._compete(tasks)
+                if self._cluster.evictable:
+                    reaper.cancel()
+        finally:
+            self._daemon.stop()
+        await self._judge()
 
+    async def _compete(self, tasks: asyncio.TaskGroup) -> None:
+        workload = self._workload
+        if workload.is_warm:
+            # Enough pods to reach every worker.
+            await time_stream(self._stage, [member("warm", 0, index, 1, 1) for index in range(24)], 20)
+            await asyncio.sleep(_QUIET_SECONDS)
+            await self._stage.settle()
+            await self._start_clock(family(self._daemon.pid))
+        if self._backlog:
+            await self._bind_backlog(tasks)
+        if not workload.is_stream_in_backlog:
+            await self._time_stream()
+        await asyncio.sleep(workload.rest_seconds)
+        self._daemon.check()
+        self._result.rss_mib, self._result.pss_mib = resident_mib(self._daemon.pid)
 
-async def _version(client: KubeClient) -> str:
-    return (await client.call("GET", _PODS.url(limit=1))).json()["metadata"]["resourceVersion"]
+    async def _bind_backlog(self, tasks: asyncio.TaskGroup) -> None:
+        """Return when no pod waits, and events have stopped too."""
+        stage, workload = self._stage, self._workload
+        sampling = tasks.create_task(self._keep_sampling())
+        leaving = tasks.create_task(churn(stage.client, PODS, by_name(self._cluster.leaving)))
+        if workload.is_warm:
+            await stage.bring_back(self._backlog)
+        while not await stage.has(_BOUND):
+            await self._pause()
+        probes = [tasks.create_task(self._time_stream())] if workload.is_stream_in_backlog else []
+        cap = time.monotonic() + workload.cap_seconds if self._result.contender == BASELINE else math.inf
+        while await stage.has(_WAITING):
+            if time.monotonic() > cap:
+                cap = math.inf
+                await self._cut_short()
+            await self._pause()
+        leaving.cancel()
+        await asyncio.gather(*probes)
+        while not self._observer.is_idle_for(_QUIET_SECONDS):
+            await self._pause()
+        sampling.cancel()
+        self._events = list((await stage.last_writes(EVENTS, "app-")).values())
+        await self._observer.sample(self._daemon.pid)  # Now no event is newer than the last sample.
 
+    async def _cut_short(self) -> None:
+        """Withdraw the groups that are not begun. The others are finished, so that they can be verified."""
+        self._cap_revision = self._observer.samples[-1].revision
+        begun = {pod["metadata"]["labels"]["app"] for pod in await self._stage.read(_BOUND)}
+        unbegun = [
+            name for name, pod in self._backlog.items() if pod["metadata"]["labels"]["app"] not in begun
+        ]
+        await self._stage.withdraw(unbegun)
+        for name in unbegun:
+            del self._backlog[name]
 
-async def _observe_until_done(client: KubeClient, observer: Observer, daemon: Daemon) -> None:
-    """Return when no pod waits and events have stopped too, or when the contender has stalled."""
-    next_check = _QUIET_SECONDS
+    async def _time_stream(self) -> None:
+        if self._stream:
+            self._stream_times = await time_stream(self._stage, self._stream, self._workload.stream_rate)
 
-    def idle_for(seconds: float) -> bool:
-        return now >= seconds and observer.writes_in_last(seconds) < _IDLE_WRITES_PER_SECOND * seconds
+    async def _start_clock(self, contender: dict[int, str]) -> None:
+        bystanders = {pid: name for name, pid in self._stage.plane.pids.items()} | {os.getpid(): "observer"}
+        self._observer = Observer(self._stage.etcd, bystanders | contender)
+        await self._observer.start()
 
-    while True:
-        now = (await observer.sample(daemon.pid)).seconds
-        daemon.check()
-        if idle_for(_STALL_SECONDS):
-            return
-        if now >= next_check and idle_for(_QUIET_SECONDS):
-            next_check = now + _QUIET_SECONDS
-            if not (await client.call("GET", _WAITING_PODS.url(limit=1))).json()["items"]:
-                return
+    async def _keep_sampling(self) -> None:
+        while True:
+            await asyncio.sleep(_WARM_SAMPLE_SECONDS if self._workload.is_warm else _SAMPLE_SECONDS)
+            self._daemon.check()
+            await self._observer.sample(self._daemon.pid)
 
+    async def _pause(self) -> None:
+        await asyncio.sleep(_POLL_SECONDS)
+        if (
+            self._observer.is_idle_for(_STALL_SECONDS)
+            or self._observer.samples[-1].seconds > _LONGEST_SECONDS
+        ):
+            waiting = await self._stage.read(_WAITING)
+            said = (each.get("message") for pod in waiting for each in pod["status"].get("conditions", ()))
+            raise BayplanError(f"stalled with {len(waiting)} pods waiting: {next(said, 'none says why')}")
 
-async def _list(client: KubeClient, collection: Collection) -> list[Manifest]:
-    return [msgspec.json.decode(item) async for items, _ in list_pages(client, collection) for item in items]
+    async def _judge(self) -> None:
+        cluster, result, listed = self._cluster, self._result, await self._stage.objects()
+        staying = by_name(cluster.running).keys() - by_name([*cluster.leaving, *cluster.evictable]).keys()
+        if found := faults(listed, [*self._backlog, *by_name(self._stream), *staying]):
+            raise BayplanError(f"failed verification {len(found)} times; first, {found[0]}")
+        pods = by_name(listed["pods"])
+        result.evicted = len(by_name(cluster.evictable).keys() - pods.keys())
+        result.quality = judge(listed["nodes"], listed["pods"])
+        if self._backlog:
+            # With no kubelet and no controllers, its binding is the last write to a pod.
+            result.backlog = self._timing(
+                [int(pods[name]["metadata"]["resourceVersion"]) for name in self._backlog]
+            )
+        times = self._stream_times
+        if self._workload.is_stream_in_backlog and result.backlog:  # A later pod had nothing to overtake.
+            times = [each for each in times if each[0] < self._observer.started_at + result.backlog.seconds]
+        result.waits_ms = [round((bound - created) * 1000, 2) for created, bound in times]
 
-
-def _last_write(objects: list[Manifest]) -> int:
-    return max(int(each["metadata"]["resourceVersion"]) for each in objects)
+    def _timing(self, bindings: list[int]) -> Backlog:
+        observer, counted = self._observer, [each for each in bindings if each <= self._cap_revision]
+        finish = observer.sample_at(max(counted))
+        return Backlog(
+            len(counted),
+            finish.seconds,
+            observer.sample_at(min(counted)).seconds,
+            len(counted) < len(self._cluster.pods),
+            len(self._events),
+            observer.sample_at(max(self._events)).seconds if self._events else None,
+            [(observer.names[pid], cpu, peak / 2**20) for pid, (cpu, peak) in finish.usage.items()],
+            finish.unrelated_cpu_seconds,
+        )

@@ -1,12 +1,22 @@
-"""The one duty of a kubelet that preemption needs: removing pods that have been told to stop."""
+"""Pods that go during a race: victims, which a kubelet would remove, and churn."""
 
 import asyncio
+from collections.abc import Iterable
 
 import msgspec
 
 from bayplan.kube.client import KubeClient
 from bayplan.kube.objects import Collection, Object
 from bayplan.kube.watch import watch_events
+
+_CHURN_PER_SECOND = 20
+_AT_ONCE = {"gracePeriodSeconds": 0}
+
+
+async def churn(client: KubeClient, pods: Collection, names: Iterable[str]) -> None:
+    for name in names:
+        deletion = client.call("DELETE", f"{pods.path}/{name}", _AT_ONCE)
+        await asyncio.gather(deletion, asyncio.sleep(1 / _CHURN_PER_SECOND))
 
 
 async def remove_terminating(client: KubeClient, pods: Collection, version: str) -> None:
@@ -15,7 +25,7 @@ async def remove_terminating(client: KubeClient, pods: Collection, version: str)
 
     async def remove(name: str) -> None:
         async with slots:
-            await client.send("DELETE", f"{pods.path}/{name}", {"gracePeriodSeconds": 0})
+            await client.send("DELETE", f"{pods.path}/{name}", _AT_ONCE)
 
     async with asyncio.TaskGroup() as tasks:
         while True:

@@ -1,125 +1,101 @@
-"""The clusters to schedule. Each workload is a generator of objects and the checks its result must pass."""
+"""The cases of the matrix. `WORKLOADS[name].generate` gives a case's objects, and needs no server."""
 
+import math
 import random
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
-from bayplan.sandbox.nodes import node_manifest, sample_node
-from benchmarks.verification import (
-    ZONE,
-    Check,
-    Manifest,
-    all_bound,
-    even_over_zones,
-    gangs_whole,
-    none_overcommitted,
-    one_per_node,
-)
+from bayplan.sandbox.nodes import sample_node
+from benchmarks import traits
+from benchmarks.objects import GROUP_SIZE, Cluster, member, replica
+from benchmarks.verification import Manifest
 
-NAMESPACE = "default"
-GROUP_SIZE = 100
-_SIZES = (("100m", "128Mi"), ("250m", "512Mi"), ("500m", "1Gi"), ("1", "2Gi"), ("2", "4Gi"))
+__all__ = ["EXTRAS", "MATRIX", "SIZES", "WORKLOADS", "Workload", "replica"]
 
-
-class Cluster(NamedTuple):
-    """What exists before the scheduler starts. The runner fills in each pod's `schedulerName`."""
-
-    nodes: list[Manifest]
-    pods: list[Manifest]
-    running: Sequence[Manifest] = ()  # Bound already. Those that are evicted are removed at once.
-    priority_classes: Sequence[Manifest] = ()
+SIZES = (50, 5000, 30_000)
+_REQUESTS = ((100, 128), (250, 512), (500, 1024), (1000, 2048), (2000, 4096))  # Millicores and MiB.
+_PODS_PER_NODE = 5  # Of those sizes, they take under a third of the CPU. More pods are made smaller.
 
 
 class Workload(NamedTuple):
-    generate: Callable[[int, int, random.Random], Cluster]  # From the numbers of nodes and of pods.
-    checks: Sequence[Check]
-    pods: int = 15_000
+    trait: Callable[[list[Manifest], Cluster], None] = traits.plain  # Completes one group of replicas.
+    setting: Callable[[Cluster], None] = lambda _: None  # Adds what exists before them.
+    pods: tuple[int, int, int] = (2000, 6000, 4000)  # The backlog at each of the sizes.
+    group_size: int = 0  # By default GROUP_SIZE, or half the nodes if that is less.
+    cap_seconds: float = 60  # kube-scheduler's time, from its first binding.
+    stream: int = 100
+    stream_rate: float = 20
+    is_stream_in_backlog: bool = False
+    is_warm: bool = False  # The scheduler is up before the backlog appears.
+    is_packing: bool = False
+    is_bayplan_only: bool = False
+    rest_seconds: float = 0  # Before memory is read.
+    rounds: int = 1
 
+    def backlog_at(self, nodes: int) -> int:
+        return min(zip(SIZES, self.pods, strict=True), key=lambda each: abs(math.log(each[0] / nodes)))[1]
 
-def replica(app: str, index: int, cpu: str, memory: str, **spec: Any) -> Manifest:
-    """A pod as a Deployment would make it, but with no owner."""
-    container = {
-        "name": "app",
-        "image": f"example/{app}:1.0",
-        "ports": [{"name": "http", "containerPort": 8080}],
-        "env": [{"name": "LOG_LEVEL", "value": "info"}],
-        "resources": {"requests": {"cpu": cpu, "memory": memory}, "limits": {"memory": memory}},
-    }
-    return {
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": {"name": f"{app}-{index:03d}", "namespace": NAMESPACE, "labels": {"app": app}},
-        "spec": {"containers": [container], **spec},
-    }
-
-
-def _groups(constrain: Callable[[Manifest], Manifest]) -> Callable[[int, int, random.Random], Cluster]:
-    """Groups of replicas in several sizes. `constrain` turns a group's selector into fields of its spec."""
-
-    def generate(nodes: int, pods: int, rng: random.Random) -> Cluster:
-        replicas: list[Manifest] = []
-        for group, first in enumerate(range(0, pods, GROUP_SIZE)):
-            app, (cpu, memory) = f"app-{group:04d}", rng.choice(_SIZES)
-            spec = constrain({"matchLabels": {"app": app}})
-            replicas += (replica(app, i, cpu, memory, **spec) for i in range(min(GROUP_SIZE, pods - first)))
-        return Cluster([sample_node(index) for index in range(nodes)], replicas)
-
-    return generate
-
-
-def _gangs(size: int) -> Callable[[int, int, random.Random], Cluster]:
-    """The plain workload, cut into gangs. kube-scheduler ignores that, and binds the pods one by one."""
-
-    def generate(nodes: int, pods: int, rng: random.Random) -> Cluster:
-        cluster = _groups(lambda _: {})(nodes, pods, rng)
-        for index, pod in enumerate(cluster.pods):
-            members = min(size, pods - index // size * size)
-            pod["metadata"]["annotations"] = {
-                "bayplan.dev/gang-name": f"gang-{index // size}",
-                "bayplan.dev/gang-size": str(members),
-            }
+    def generate(self, nodes: int, pods: int, seed: int, stream: int = 0) -> Cluster:
+        cluster = Cluster([sample_node(index) for index in range(nodes)], pods + stream, random.Random(seed))
+        self.setting(cluster)
+        sizes = random.Random(seed)  # Apart, so that all workloads of a seed ask for the same room.
+        cluster.pods = self._groups("app", pods, cluster, sizes)
+        cluster.stream = self._groups("stream", stream, cluster, sizes)
         return cluster
 
-    return generate
+    def _groups(self, role: str, count: int, cluster: Cluster, sizes: random.Random) -> list[Manifest]:
+        shrink = math.ceil(cluster.demand / len(cluster.nodes) / _PODS_PER_NODE)
+        alike = max(1, min(GROUP_SIZE, len(cluster.nodes) // 2))
+        size, pods = self.group_size or alike, list[Manifest]()
+        for index in range(count):
+            if index % alike == 0:
+                cpu, memory = (max(1, amount // shrink) for amount in sizes.choice(_REQUESTS))
+            pods.append(member(role, *divmod(index, size), cpu, memory))
+        for first in range(0, count, size):
+            self.trait(pods[first : first + size], cluster)
+        return pods
 
 
-def _spread(selector: Manifest) -> Manifest:
-    even = {
-        "maxSkew": 1,
-        "topologyKey": ZONE,
-        "whenUnsatisfiable": "DoNotSchedule",
-        "labelSelector": selector,
-    }
-    return {"topologySpreadConstraints": [even]}
+def _gangs(size: int) -> Workload:
+    """kube-scheduler ignores gangs, and binds their pods one by one."""
+    return Workload(traits.gang, pods=(2000, 10_000, 10_000), group_size=size, cap_seconds=20)
 
 
-def _apart(selector: Manifest) -> Manifest:
-    terms = [{"topologyKey": "kubernetes.io/hostname", "labelSelector": selector}]
-    return {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}}
-
-
-def _preemption(nodes: int, pods: int, _: random.Random) -> Cluster:
-    """Every node is full with four pods of low priority, and each waiting pod needs the room of one."""
-    machines = [node_manifest(f"node-{index:04d}", cpu=4) for index in range(nodes)]
-    running = [
-        replica(f"low-{i // GROUP_SIZE:04d}", i % GROUP_SIZE, "1", "1Gi", nodeName=f"node-{i % nodes:04d}")
-        for i in range(4 * nodes)
-    ]
-    waiting = [
-        replica(f"app-{i // GROUP_SIZE:04d}", i % GROUP_SIZE, "1", "1Gi", priorityClassName="high")
-        for i in range(pods)
-    ]
-    return Cluster(machines, waiting, running, [{"metadata": {"name": "high"}, "value": 1000}])
-
-
-_ALWAYS = (all_bound, none_overcommitted)
-WORKLOADS = {
-    "plain": Workload(_groups(lambda _: {}), _ALWAYS),
-    "spread": Workload(_groups(_spread), (*_ALWAYS, even_over_zones)),
-    "anti-affinity": Workload(_groups(_apart), (*_ALWAYS, one_per_node)),
-    "preemption": Workload(_preemption, _ALWAYS, pods=1000),
-    **{
-        f"gangs-{size}": Workload(_gangs(size), (*_ALWAYS, gangs_whole), pods=10_000)
-        for size in (20, 500, 10_000)
-    },
+# kube-scheduler would need minutes for a backlog in which Bayplan's start-up is small.
+_slow = partial(Workload, pods=(2000, 10_000, 10_000), cap_seconds=20)
+MATRIX = {
+    "plain": Workload(pods=(2000, 15_000, 5000), cap_seconds=90),
+    "different": Workload(traits.different, pods=(2000, 10_000, 4000)),
+    "packing": Workload(is_packing=True),
+    "spread": _slow(traits.spread),
+    "affinity": _slow(traits.together),
+    "anti-affinity": _slow(traits.apart),
+    "preferred": _slow(traits.preferring, traits.caches, pods=(2000, 5000, 5000)),
+    "volumes": _slow(traits.mounting, traits.attach_limits, pods=(1000, 4000, 4000)),
+    "devices": _slow(traits.claiming, traits.device_slices, pods=(500, 3000, 3000)),
+    "preemption": _slow(traits.preempting, traits.full_nodes, pods=(300, 1000, 1000)),
+    "gangs": _gangs(20)._replace(pods=(2000, 6000, 6000)),
+    "queues": Workload(traits.queued, traits.queue_tree, is_bayplan_only=True),
+    "mix": _slow(traits.mixed, traits.in_use, pods=(1000, 5000, 5000)),
 }
+_s6 = partial(Workload, pods=(3000,) * 3, stream=0, is_warm=True, rounds=3)
+EXTRAS = {
+    **{f"gangs-{size}": _gangs(size) for size in (20, 500, 10_000)},
+    "lone": Workload(pods=(0,) * 3, stream=200, stream_rate=10, is_warm=True),
+    "urgent": Workload(
+        traits.urgent_stream,
+        traits.priorities,
+        pods=(4000, 50_000, 50_000),
+        stream=10,
+        stream_rate=0.5,
+        is_stream_in_backlog=True,
+        is_bayplan_only=True,
+    ),
+    "empty": _s6(),
+    "occupied": _s6(setting=partial(traits.running, per_node=1.6)),
+    "memory": Workload(
+        setting=partial(traits.running, per_node=30), pods=(0,) * 3, is_warm=True, rest_seconds=30
+    ),
+}
+WORKLOADS = MATRIX | EXTRAS
