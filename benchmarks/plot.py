@@ -20,7 +20,7 @@ _MARKERS = "osD^v"
 
 
 def plot(results: Sequence[Result], path: Path) -> None:
-    rows = [row for row in rows_of(results) if row.baseline and row.middle.workers]
+    rows = [row for row in rows_of(results) if row.baseline and row.middle.workers and not row.has_failed]
     if not rows:
         raise BayplanError("nothing to plot: no case has results of both schedulers")
     names = [name for name in WORKLOADS if any(row.middle.workload == name for row in rows)]

@@ -16,7 +16,7 @@ from benchmarks.reaper import churn, remove_terminating
 from benchmarks.results import Backlog, Result
 from benchmarks.stage import EVENTS, PODS, Stage
 from benchmarks.stream import time_stream
-from benchmarks.verification import by_name, faults
+from benchmarks.verification import by_name, unplaced, violations
 from benchmarks.workloads import Workload
 
 _WAITING = PODS._replace(field_selector="spec.nodeName=", label_selector="role=app")
@@ -33,7 +33,6 @@ class Race:
 
     _daemon: Daemon
     _observer: Observer
-    _events: list[int]  # Their revisions.
 
     def __init__(self, stage: Stage, workload: Workload, cluster: Cluster, result: Result) -> None:
         self._stage, self._workload, self._cluster, self._result = stage, workload, cluster, result
@@ -41,6 +40,7 @@ class Race:
         self._stream = [] if result.contender == LIMIT else cluster.stream
         self._stream_times: list[tuple[float, float]] = []
         self._cap_revision = math.inf
+        self._events: list[int] = []  # Their revisions.
 
     async def run(self, directory: Path) -> None:
         stage, workload, result = self._stage, self._workload, self._result
@@ -84,7 +84,6 @@ class Race:
         self._result.rss_mib, self._result.pss_mib = resident_mib(self._daemon.pid)
 
     async def _bind_backlog(self, tasks: asyncio.TaskGroup) -> None:
-        """Return when no pod waits, and events have stopped too."""
         stage, workload = self._stage, self._workload
         sampling = tasks.create_task(self._keep_sampling())
         leaving = tasks.create_task(churn(stage.client, PODS, by_name(self._cluster.leaving)))
@@ -101,11 +100,12 @@ class Race:
             await self._pause()
         leaving.cancel()
         await asyncio.gather(*probes)
-        while not self._observer.is_idle_for(_QUIET_SECONDS):
-            await self._pause()
+        if not probes:  # The stream that follows needs an idle scheduler.
+            while not self._observer.is_idle_for(_QUIET_SECONDS):
+                await self._pause()
+            self._events = list((await stage.last_writes(EVENTS, "app-")).values())
         sampling.cancel()
-        self._events = list((await stage.last_writes(EVENTS, "app-")).values())
-        await self._observer.sample(self._daemon.pid)  # Now no event is newer than the last sample.
+        await self._observer.sample(self._daemon.pid)  # Now nothing to time is newer than the last sample.
 
     async def _cut_short(self) -> None:
         """Withdraw the groups that are not begun. The others are finished, so that they can be verified."""
@@ -146,8 +146,7 @@ class Race:
     async def _judge(self) -> None:
         cluster, result, listed = self._cluster, self._result, await self._stage.objects()
         staying = by_name(cluster.running).keys() - by_name([*cluster.leaving, *cluster.evictable]).keys()
-        if found := faults(listed, [*self._backlog, *by_name(self._stream), *staying]):
-            raise BayplanError(f"failed verification {len(found)} times; first, {found[0]}")
+        _refuse(unplaced(listed, [*self._backlog, *by_name(self._stream), *staying]))
         pods = by_name(listed["pods"])
         result.evicted = len(by_name(cluster.evictable).keys() - pods.keys())
         result.quality = judge(listed["nodes"], listed["pods"])
@@ -160,6 +159,7 @@ class Race:
         if self._workload.is_stream_in_backlog and result.backlog:  # A later pod had nothing to overtake.
             times = [each for each in times if each[0] < self._observer.started_at + result.backlog.seconds]
         result.waits_ms = [round((bound - created) * 1000, 2) for created, bound in times]
+        _refuse(violations(listed))  # Last, so that the figures are kept beside the error.
 
     def _timing(self, bindings: list[int]) -> Backlog:
         observer, counted = self._observer, [each for each in bindings if each <= self._cap_revision]
@@ -174,3 +174,8 @@ class Race:
             [(observer.names[pid], cpu, peak / 2**20) for pid, (cpu, peak) in finish.usage.items()],
             finish.unrelated_cpu_seconds,
         )
+
+
+def _refuse(faults: list[str]) -> None:
+    if faults:
+        raise BayplanError(f"failed verification {len(faults)} times; first, {faults[0]}")

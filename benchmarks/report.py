@@ -16,11 +16,13 @@ class Row(NamedTuple):
     middle: Result  # The median round: the slower one if there are two.
     rates: list[float]
     waits_ms: list[float]
+    has_failed: bool
     baseline: "Row | None"
 
     @property
     def names(self) -> tuple[str, str, str]:
-        return f"`{self.middle.workload}`", f"{self.middle.nodes:,}", self.middle.scheduler
+        scheduler = self.middle.scheduler + " (failed verification)" * self.has_failed
+        return f"`{self.middle.workload}`", f"{self.middle.nodes:,}", scheduler
 
     @property
     def backlog_ratio(self) -> float | None:
@@ -36,14 +38,17 @@ class Row(NamedTuple):
 def rows_of(results: Iterable[Result]) -> list[Row]:
     rounds: dict[tuple[int, int, int, bool, str], list[Result]] = {}
     for each in sorted(results, key=lambda each: each.backlog.rate if each.backlog else each.pss_mib):
-        if not each.error:
+        if each.quality:  # It got as far as being judged.
             case = (each.nodes, list(WORKLOADS).index(each.workload), each.pods)
             rounds.setdefault((*case, each.contender != BASELINE, each.scheduler), []).append(each)
     rows: dict[tuple[object, ...], Row] = {}
     for key, runs in sorted(rounds.items()):
         rates = [each.backlog.rate for each in runs if each.backlog]
         waits = [wait for each in runs for wait in each.waits_ms]
-        rows[key] = Row(runs[(len(runs) - 1) // 2], rates, waits, rows.get((*key[:3], False, BASELINE)))
+        has_failed = any(each.error for each in runs)
+        rows[key] = Row(
+            runs[(len(runs) - 1) // 2], rates, waits, has_failed, rows.get((*key[:3], False, BASELINE))
+        )
     return list(rows.values())
 
 
@@ -53,7 +58,7 @@ def markdown(results: Sequence[Result]) -> str:
     tables = (
         _table(
             "Backlog",
-            "Pods | Pods/s | Ratio | First binding, s | Pods/s after it | Ratio after it",
+            "Pods | Pods/s | Ratio | First binding, s | Pods/s after it | Ratio after it | Last event, s",
             _backlogs(rows),
         ),
         _table(
@@ -91,7 +96,7 @@ def summary(result: Result) -> str:
 def _backlogs(rows: list[Row]) -> Iterator[tuple[str, ...]]:
     for row in rows:
         if backlog := row.middle.backlog:
-            theirs = row.baseline and row.baseline.middle.backlog.running_rate
+            ours, theirs = row.middle.running_rate, row.baseline and row.baseline.middle.running_rate
             extent = f" ({row.rates[0]:,.0f} to {row.rates[-1]:,.0f})" if len(row.rates) > 1 else ""
             yield (
                 *row.names,
@@ -99,8 +104,9 @@ def _backlogs(rows: list[Row]) -> Iterator[tuple[str, ...]]:
                 f"{backlog.rate:,.0f}{extent}",
                 _figure(row.backlog_ratio, ".2f"),
                 f"{backlog.first_seconds:.1f}",
-                _figure(backlog.running_rate, ",.0f"),
-                _figure(theirs and backlog.running_rate and backlog.running_rate / theirs, ".2f"),
+                _figure(ours, ",.0f"),
+                _figure(ours and theirs and ours / theirs, ".2f"),
+                _figure(backlog.last_event_seconds, ".1f"),
             )
 
 

@@ -22,11 +22,6 @@ class Backlog(Struct):
     def rate(self) -> float:
         return self.bound / self.seconds
 
-    @property
-    def running_rate(self) -> float | None:
-        """Without the start-up."""
-        return self.bound / (self.seconds - self.first_seconds) if self.seconds > self.first_seconds else None
-
 
 class Result(Struct, omit_defaults=True):
     workload: str
@@ -42,6 +37,13 @@ class Result(Struct, omit_defaults=True):
     evicted: int = 0
     rss_mib: float = 0
     pss_mib: float = 0
+
+    @property
+    def running_rate(self) -> float | None:
+        """Without the start-up. With evictions there is none, since much work precedes the first binding."""
+        if self.backlog and not self.evicted and (span := self.backlog.seconds - self.backlog.first_seconds):
+            return self.backlog.bound / span
+        return None
 
     @property
     def scheduler(self) -> str:

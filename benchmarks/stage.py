@@ -28,7 +28,7 @@ from tests.support.api import collection_of
 PODS = Collection(f"/api/v1/namespaces/{NAMESPACE}/pods")
 EVENTS = f"/api/v1/namespaces/{NAMESPACE}/events"
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
-_MOST_OPERATIONS = 128  # etcd's limit for one transaction.
+_MOST_OPERATIONS = 64  # A transaction of full-size pods must stay under etcd's 1.5 MiB.
 _SETTLE_STEP_SECONDS, _SETTLE_STEPS, _IDLE_CORES = 0.3, 50, 0.2
 
 

@@ -22,14 +22,16 @@ Manifest = dict[str, Any]
 Objects = Sequence[Manifest]
 
 
-def faults(listed: Mapping[str, Objects], expected: Iterable[str]) -> list[str]:
+def unplaced(listed: Mapping[str, Objects], expected: Sequence[str]) -> list[str]:
     """`listed` holds objects by resource, and `expected` names the pods that must be bound."""
     pods = by_name(listed["pods"])
-    if missing := [f"pod {name} is gone" for name in expected if name not in pods]:
-        return missing
-    bound = {**listed, "pods": [pod for pod in pods.values() if "nodeName" in pod["spec"]]}
-    unbound = list(all_bound(listed["nodes"], [pods[name] for name in expected]))
-    return unbound or [fault for check in _CHECKS for fault in check(**bound)]
+    gone = [f"pod {name} is gone" for name in expected if name not in pods]
+    return gone or list(all_bound(listed["nodes"], [pods[name] for name in expected]))
+
+
+def violations(listed: Mapping[str, Objects]) -> list[str]:
+    bound = {**listed, "pods": [pod for pod in listed["pods"] if "nodeName" in pod["spec"]]}
+    return [fault for check in _CHECKS for fault in check(**bound)]
 
 
 def all_bound(nodes: Objects, pods: Objects) -> Iterator[str]:
@@ -102,18 +104,19 @@ def devices_exclusive(
     pods: Objects, resourceclaims: Objects = (), resourceslices: Objects = (), **_: Objects
 ) -> Iterator[str]:
     claims, pools = by_name(resourceclaims), [each["spec"] for each in resourceslices]
-    free = {(p["nodeName"], p["pool"]["name"], device["name"]) for p in pools for device in p["devices"]}
+    hosts = {f"{p['pool']['name']}/{each['name']}": p["nodeName"] for p in pools for each in p["devices"]}
+    owners: dict[str, str] = {}
     for pod in pods:
         for name in (each["resourceClaimName"] for each in pod["spec"].get("resourceClaims", ())):
             status = claims[name].get("status", {})
             if pod["metadata"]["uid"] not in (user["uid"] for user in status.get("reservedFor", ())):
                 yield f"claim {name} is not reserved for its pod"
                 continue
-            results = status["allocation"]["devices"].get("results", ())
-            taken = {(pod["spec"]["nodeName"], each["pool"], each["device"]) for each in results}
-            if len(taken & free) != 1:
-                yield f"claim {name} has no device of its own on its pod's node"
-            free -= taken
+            (result,) = status["allocation"]["devices"]["results"]
+            if hosts.get(device := f"{result['pool']}/{result['device']}") != pod["spec"]["nodeName"]:
+                yield f"claim {name} has {device}, which is not on its pod's node"
+            if (owner := owners.setdefault(device, name)) != name:
+                yield f"claims {owner} and {name} both have {device}"
 
 
 def within_limits(pods: Objects, queues: Objects = (), **_: Objects) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 import pytest
 
 from benchmarks.quality import judge
-from benchmarks.verification import QUEUE, ZONE, by_name, faults, requests
+from benchmarks.verification import QUEUE, ZONE, by_name, requests, unplaced, violations
 from benchmarks.workloads import WORKLOADS
 from tests.support.manifests import plural
 
@@ -26,7 +26,7 @@ class Scene:
             pod["spec"]["nodeName"] = f"node-{host:04d}"
 
     def faults(self):
-        return "\n".join(faults(self.listed, by_name(self.cluster.pods)))
+        return "\n".join(unplaced(self.listed, by_name(self.cluster.pods)) or violations(self.listed))
 
 
 APART = (0, 1, 2, 3, 4, 5)
@@ -62,7 +62,7 @@ def test_a_preemptor_fits_only_in_a_victims_place():
 
 def test_part_of_a_gang_is_found():
     scene = Scene("gangs", *APART[:5])
-    assert faults(scene.listed, []) == ["gang app-0000 has 5 of 6 pods"]
+    assert violations(scene.listed) == ["gang app-0000 has 5 of 6 pods"]
     scene.place(*APART)
     assert not scene.faults()
 
@@ -90,7 +90,10 @@ def test_a_device_must_be_reserved_on_the_pods_node_and_unshared():
     assert not scene.faults()
     scene.place(7)
     results[1]["device"] = "gpu-2"
-    assert scene.faults().count("no device of its own") == 2
+    assert scene.faults().splitlines() == [
+        "claim app-0000-000 has node-0003/gpu-0, which is not on its pod's node",
+        "claims app-0000-001 and app-0000-002 both have node-0003/gpu-2",
+    ]
 
 
 def test_a_queue_over_its_limit_is_found():
