@@ -60,7 +60,7 @@ def watch_gate(api, scratch):
 def refuse(api):
     """Have an admission policy refuse one pod's subresource. Returns the object whose deletion lifts it."""
 
-    def install(subresource, pod, body):
+    def install(subresource, pod, body, allow="true"):
         name, version = pod["metadata"]["name"], "admissionregistration.k8s.io/v1"
         rule = {
             "apiGroups": ["*"],
@@ -68,7 +68,7 @@ def refuse(api):
             "operations": ["CREATE"],
             "resources": [subresource],
         }
-        validation = {"expression": f"request.name != '{name}'", "message": "not this one"}
+        validation = {"expression": f"request.name != '{name}' && ({allow})", "message": "not this one"}
         policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}
         in_force = resource(
             version,

@@ -68,6 +68,25 @@ def a_gang_that_was_whole_stays(stage):
     consistently(lambda: len(stage.staying()) == 2, 1)
 
 
+def a_half_evicted_gang_is_rolled_back(stage, refuse):
+    (node,) = stage.add_nodes(1, cpu=3)
+    stage.create(stateful_gang("half", 3))
+    stage.until(lambda: len(stage.in_phase("Running")) == 3)
+    # Once they are rehearsed and marked, every eviction fails. One member then goes as if it had not.
+    policy = refuse(
+        "pods/eviction", pod("half"), {}, allow="request.dryRun || !request.name.startsWith('half-')"
+    )
+    stage.create(pod("urgent", priorityClassName="high"))
+    stage.until_waiting(1, "preemption failed")
+    stage.api.patch(f"/api/v1/nodes/{node}", {"spec": {"unschedulable": True}})
+    stage.delete("urgent")
+    time.sleep(1)
+    stage.delete("half-0")
+    stage.api.delete(policy)
+    yield
+    stage.until(lambda: len(stage.events("RolledBack")) == 2)
+
+
 def holds(stage):
     return [hold for hold in stage.bayplan.table("holds").values() if f"/{stage.name}/" in hold["unit"]]
 
@@ -82,6 +101,7 @@ def test_gangs_outlast_the_loss_of_redis_and_the_binder(api, bayplan, refuse):
         min_resources_stay_held(Stage(api, bayplan, "growth")),
         a_cut_off_gang_is_rolled_back(Stage(api, bayplan, "cut"), refuse),
         a_gang_that_was_whole_stays(Stage(api, bayplan, "whole")),
+        a_half_evicted_gang_is_rolled_back(Stage(api, bayplan, "half"), refuse),
     ]
     for scene in scenes:
         next(scene)

@@ -150,3 +150,12 @@ def test_nothing_is_reclaimed_from_a_queue_that_is_gone_or_has_lost_its_parent(d
     assert evicted_for(world, *backlog("a", 1)) == []
     world.delete("Queue", deleted)
     assert evicted_for(world) == []
+
+
+def test_nobody_counts_on_a_victim_that_it_would_spare_by_taking_the_hold():
+    tree = queue("org"), cpus("red", 3, parent="org"), cpus("blue", 3, parent="org")
+    world = full([node("n", cpu=6)], *tree, pod("large", 3, priority=20), *backlog("blue", 3, priority=10))
+    world.arrive(*in_queue("blue", [pod("first", priority=10)]))
+    assert (list(world.cluster.holds), list(world.cluster.evictions)) == (["first"], ["large"])
+    world.arrive(*in_queue("red", [pod("second", 3, priority=-1)]))
+    assert "first" in world.cluster.holds

@@ -30,6 +30,12 @@ def merged(target, patch):
     return result
 
 
+def _with_conditions(pod, *conditions):
+    """A strategic patch merges them by type."""
+    by_type = {each["type"]: each for each in (*pod["status"].get("conditions", ()), *conditions)}
+    return {"status": {"conditions": list(by_type.values())}}
+
+
 def selects(selector, pod):
     return selector["matchLabels"].items() <= pod["metadata"]["labels"].items()
 
@@ -122,6 +128,8 @@ class ApiModel:
             return failure(409, "the object has been modified")
         if method in ("PUT", "PATCH"):
             versioned = merged(body, {"metadata": {"resourceVersion": None}})
+            if resource == "pods":
+                versioned = merged(versioned, _with_conditions(stored, *body["status"]["conditions"]))
             return Reply(200, encode(self.patch(stored, versioned)))
         if subresource == "binding":
             return self._bind(stored, body, "dryRun" in query)
@@ -161,6 +169,5 @@ class ApiModel:
                     self.patch(budget, {"status": status})
         if not dry_run:
             disruption = {"type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI"}
-            conditions = [*pod["status"].get("conditions", ()), disruption]
-            self.delete_pod(self.patch(pod, {"status": {"conditions": conditions}}))
+            self.delete_pod(self.patch(pod, _with_conditions(pod, disruption)))
         return Reply(201, b"{}")

@@ -44,7 +44,10 @@ class Safety:
         if read.nominated(pod):
             self._nominees[read.uid(pod)] = pod
         if (gang := read.gang(pod)) and (not new or read.is_leaving(new)) and not read.is_leaving(old):
-            self._lose_member(gang, is_evicted=bool(read.condition(pod, "DisruptionTarget")))
+            self._lose_member(
+                gang,
+                is_evicted=read.condition(pod, "DisruptionTarget").get("reason") == "EvictionByEvictionAPI",
+            )
         if read.node_name(pod) and read.condition(pod, "PodScheduled")["status"] != "True":
             raise ViolationError(f"false condition: {read.name(pod)} is bound, and says that it waits")
         if read.node_name(pod) and not read.node_name(old):

@@ -43,6 +43,7 @@ class Evictor:
     ) -> None:
         self._bulletin = bulletin
         self.tasks = Background()
+        self.half_evicted: set[str] = set()  # Gangs, for the rollback to take up.
         self._calls = calls
         self._journal = journal
         self._reporter = reporter
@@ -86,11 +87,13 @@ class Evictor:
         try:
             await self._each(self._nominate, list(self._holds(claimant)))
             await self._each(partial(self._evict, claimant, broken, dry_run=True), victims[1:])
+            await self._each(partial(self._doom, claimant), victims[1:])
             for some in (victims[:1], victims[1:]):
                 await self._each(partial(self._evict, claimant, broken, dry_run=False), some)
         except BayplanError as error:
             metrics.FAILED_WRITES.labels("eviction").inc()
             log.warning("giving up an eviction", extra={"claimant": claimant, "cause": str(error)})
+            self.half_evicted |= broken
             for uid, hold in self._holds(claimant).items():
                 self._journal.decide("holds", uid, None)
                 if not hold.stand_in:
@@ -119,12 +122,24 @@ class Evictor:
     async def _nominate(self, uid: str) -> None:
         cluster = self._journal.cluster
         if (hold := nomination(cluster, uid)) and (pod := cluster.unplaced(uid)):
-            wait = held_wait(hold.node)
+            # Even if the pod shows it already: a write that cleared it may not be in the log yet.
+            reply = await writes.show_wait(
+                self._calls.client, uid, pod, wait := held_wait(hold.node), hold.node
+            )
+            if not reply.ok:
+                raise ApiError(f"the nomination of {pod.full_name}", reply)
             if (pod.shown, pod.nominated) != (wait, hold.node):
-                reply = await writes.show_wait(self._calls.client, uid, pod, wait, hold.node)
-                if not reply.ok:
-                    raise ApiError(f"the nomination of {pod.full_name}", reply)
                 self._reporter.event(uid, pod, "Warning", "FailedScheduling", "Scheduling", wait.message)
+
+    async def _doom(self, claimant: str, uid: str) -> None:
+        """From this mark a successor without our records can tell that a gang is half evicted."""
+        cluster = self._journal.cluster
+        victim = cluster.pods.get(uid)
+        gang = cluster.gangs.of(victim) if victim and self._is_for(claimant, uid) else None
+        if victim and gang and not gang.placed and self._is_wanted(claimant, uid, set()):
+            reply = await writes.doom(self._calls.client, uid, victim)
+            if reply.transient:  # After any other refusal, its eviction tells what is the matter.
+                raise ApiError(f"the marking of {victim.full_name}", reply)
 
     def _is_wanted(self, claimant: str, uid: str, broken: set[str]) -> bool:
         """A victim is spared if its room is no longer needed, unless its gang is broken already."""

@@ -1,4 +1,4 @@
-"""Rollback: a gang that began to bind and never became whole gives its nodes back after a deadline.
+"""Rollback: a gang that is left half bound or half evicted gives its nodes back after a deadline.
 
 A gang that was whole and lost a member is left alone: its work may be worth more than the wait.
 """
@@ -17,7 +17,7 @@ from bayplan.kube.controllers import would_recreate
 from bayplan.model.decisions import Eviction
 from bayplan.model.errors import BayplanError
 from bayplan.planning.holds import held_for
-from bayplan.planning.progress import is_whole, never_became_whole
+from bayplan.planning.progress import is_cut_short, is_whole
 from bayplan.runtime.background import Background
 
 log = logging.getLogger(__name__)
@@ -42,10 +42,12 @@ class Rollback:
 
     def take_over(self) -> None:
         cluster = self._journal.cluster
-        self.watch(key for key, gang in cluster.gangs.items() if never_became_whole(cluster, gang))
+        self.watch(key for key, gang in cluster.gangs.items() if is_cut_short(cluster, gang))
 
     def check(self) -> None:
         cluster, now = self._journal.cluster, time.monotonic()
+        self.watch(self._evictor.half_evicted)
+        self._evictor.half_evicted.clear()
         under_way = {eviction.claimant for eviction in cluster.evictions.values()} if self._starting else ()
         for key, since in list(self._starting.items()):
             if f"{ROLLBACK}{key}" in under_way:

@@ -96,6 +96,8 @@ def put_eviction(cluster: Tables, table: str, uid: str, eviction: Eviction | Non
         cluster.budget_index.charge(old, -1)
         if old.budget:
             cluster.news.budgets.add(old.budget)
+        if seat := cluster.seat(uid):  # The hold that it was for may yield from now on.
+            cluster.news.freed.add(cluster.nodes.rows[seat.node])
     if eviction:
         cluster.budget_index.charge(eviction, 1)
     _put_seating(cluster, table, uid, eviction)

@@ -21,6 +21,7 @@ from bayplan.model.reservations import KEEP_ROOM
 from bayplan.model.selectors import pack_labels
 from bayplan.model.shape import Disk, Shape, shape_id
 
+DOOMED = "PreemptionOfGang"
 _MAX_GRACE = 3600  # Nobody waits longer than this for a terminating pod, which caps how long a hold lasts.
 _MAX_LIFETIME = 2**31
 _FEW = min(LIMITS.values())
@@ -141,6 +142,8 @@ def _reduce(pod: _Pod) -> Reduced:
             record.numa = numa_ids(metadata.annotations)
         pending, scheduled = conditions.get("PodResizePending"), conditions.get("PodScheduled")
         record.bound = unix_time(scheduled.last_transition_time) if scheduled else 0
+        if (disruption := conditions.get("DisruptionTarget")) and disruption.status == "True":
+            record.doomed = disruption.reason == DOOMED
         resize.statuses = status.container_statuses + status.init_container_statuses
         resize.infeasible = pending is not None and pending.reason == "Infeasible"
         if record.owner.startswith("DaemonSet/") and spec.affinity:

@@ -59,6 +59,7 @@ class Pod(Struct, omit_defaults=True, gc=False):
     lifetime: int = 0  # Its deadline plus its grace period, in seconds. 0 without a deadline.
     started: int = 0  # Unix time. Kept only with a gang or a lifetime.
     running: bool = False  # Kept only with a gang.
+    doomed: bool = False  # A binder has set out to evict all of its gang.
     volumes: tuple[ClaimReference, ...] = ()
     numa: tuple[int, ...] = ()  # The NUMA nodes that its binding named.
     # The rest is kept only while the pod is unbound.

@@ -13,13 +13,15 @@ def is_whole(gang: Gang) -> bool:
     return gang.bound + gang.credit.total() >= gang.terms.minimum and not gang.missing
 
 
-def never_became_whole(cluster: Cluster, gang: Gang) -> bool:
-    """Tell from the pods alone that a gang began to bind and was cut short.
+def is_cut_short(cluster: Cluster, gang: Gang) -> bool:
+    """Tell from the pods alone that the binding or the eviction of a gang was left unfinished.
 
     A replacement is younger than the members that ran without it. One that was left behind is not.
     """
-    if not gang.placed or gang.succeeded or is_whole(gang):
+    if not gang.placed or is_whole(gang):
         return False
+    if (is_doomed := any(cluster.pods[uid].doomed for uid in gang.placed)) or gang.succeeded:
+        return is_doomed
     began = min(cluster.pods[uid].started or math.inf for uid in gang.placed)
     unbound = [uid for uid in (*gang.waiting, *gang.placed) if not cluster.pods[uid].node]
     return gang.bound + sum(cluster.pods[uid].created <= began for uid in unbound) >= gang.terms.minimum

@@ -102,6 +102,16 @@ class Victims:
             return False
         return self._claim is None or self._is_unguarded(uid)
 
+    def yielding(self, holds: list[str], leaving: list[str]) -> list[str]:
+        """Leave out the holds whose victims are still to be evicted, unless it may evict those itself.
+
+        They would be spared once their claimant has lost its hold, so their room cannot be counted on.
+        """
+        cluster = self._cluster
+        due = (uid for uid in leaving if not cluster.pods[uid].deleted) if holds else ()
+        claimants = {cluster.evictions[uid].claimant for uid in due if not self.outranks(uid)}
+        return [uid for uid in holds if (cluster.holds[uid].unit or uid) not in claimants]
+
     def within_guarantees(self, lumps: Iterable[list[str]]) -> list[list[str]]:
         """Return those that may go, one after another. Each takes its queue closer to its guarantee."""
         if not (claim := self._claim):
