@@ -1,27 +1,33 @@
-"""Generated objects, served as the pages of lists, at sizes that no API server on one machine holds."""
+"""Generated objects, served as lists and watches, at sizes and rates beyond an API server on one machine."""
 
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain
 from pathlib import Path
+from queue import SimpleQueue
 from urllib.parse import parse_qs, urlsplit
 
 import msgspec
 import yaml
 
+from bayplan.kube.kinds import PODS
 from bayplan.kube.watch import PAGE_SIZE
 from benchmarks.verification import Manifest
+from tests.support.manifests import resource
 from tests.support.world import kind_of
 
 
 @contextmanager
-def feeding(manifests: Iterable[Manifest], kubeconfig: Path) -> Iterator[None]:
-    """Watches stay open and silent."""
-    items, stopped = defaultdict[str, list[bytes]](list), threading.Event()
+def feeding(manifests: Iterable[Manifest], kubeconfig: Path) -> Iterator[SimpleQueue[bytes]]:
+    """Yield a queue of lines for the watch of pods. Other watches stay open and silent."""
+    items, stopped, events = defaultdict[str, list[bytes]](list), threading.Event(), SimpleQueue[bytes]()
     paths: dict[str, str] = {}
-    for manifest in manifests:
+    system = resource("v1", "Namespace", "kube-system")
+    system["metadata"]["uid"] = "generated"
+    for manifest in chain([system], manifests):
         if manifest["kind"] not in paths:
             paths[manifest["kind"]] = kind_of(manifest).collection.path
         items[paths[manifest["kind"]]].append(msgspec.json.encode(manifest))
@@ -35,6 +41,9 @@ def feeding(manifests: Iterable[Manifest], kubeconfig: Path) -> Iterator[None]:
             if "watch" in query:
                 self.send_response(200)
                 self.end_headers()
+                with suppress(OSError):
+                    while url.path == PODS.collection.path and (lines := events.get()):
+                        self.wfile.write(lines)
                 stopped.wait()
                 return
             end = (start := int(query.get("continue", [0])[0])) + PAGE_SIZE
@@ -64,7 +73,8 @@ def feeding(manifests: Iterable[Manifest], kubeconfig: Path) -> Iterator[None]:
         )
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            yield
+            yield events
         finally:
+            events.put(b"")
             stopped.set()
             server.shutdown()

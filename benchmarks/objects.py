@@ -32,7 +32,7 @@ class Cluster:
         rng = random.Random(0)
         for each in chain(self.nodes, self.objects, self.running, self.pods):
             added = {"uid": str(UUID(int=rng.getrandbits(128))), "creationTimestamp": "2025-01-01T00:00:00Z"}
-            yield each | {"metadata": each["metadata"] | added}
+            yield each | {"metadata": each["metadata"] | added | {"resourceVersion": "1"}}
 
 
 def replica(app: str, index: int, cpu: str, memory: str, **spec: Any) -> Manifest:

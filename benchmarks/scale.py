@@ -8,7 +8,6 @@ import re
 import tempfile
 import time
 from contextlib import ExitStack, closing, redirect_stdout
-from itertools import chain
 from pathlib import Path
 
 import psutil
@@ -18,7 +17,6 @@ from bayplan.sandbox.redis_server import RedisServer
 from benchmarks.feed import feeding
 from benchmarks.large_cluster import objects
 from tests.support.installation import Installation, Process
-from tests.support.manifests import resource
 from tests.support.waiting import eventually
 
 
@@ -28,11 +26,10 @@ def peak_mib(pid: int) -> int:
 
 def measure(nodes: int, pods: int, seed: int) -> list[tuple[str, float, float, int]]:
     """Return the seconds, CPU seconds and peak MiB with which each process gets ready. They go one by one."""
-    rows, system = [], resource("v1", "Namespace", "kube-system")
-    system["metadata"]["uid"] = "generated"
+    rows = []
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bayplan-bench-")))
-        stack.enter_context(feeding(chain([system], objects(nodes, pods, 0, seed)), feed := scratch / "feed"))
+        stack.enter_context(feeding(objects(nodes, pods, 0, seed), feed := scratch / "feed"))
         plane, redis = (
             stack.enter_context(ControlPlane(scratch / "plane")),
             stack.enter_context(RedisServer(scratch)),

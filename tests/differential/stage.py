@@ -54,8 +54,8 @@ class Stage:
 
     def objects(self):
         """Everything that Bayplan follows, as the server returns it."""
-        # The CRDs of queues and of pod groups, which have a prefix, are not installed here.
-        lists = [self._api.get(kind.collection.path) for kind in KINDS if not (kind.prefix or kind.is_switch)]
+        built_in = (kind for kind in KINDS if "." not in kind.group or kind.group.endswith(".k8s.io"))
+        lists = [self._api.get(kind.collection.path) for kind in built_in]
         return [
             item | {"apiVersion": found["apiVersion"], "kind": found["kind"].removesuffix("List")}
             for found in lists

@@ -108,8 +108,8 @@ def test_a_finished_pod_is_kept_until_it_is_deleted(api, bayplan):
 
 
 def test_the_printed_crd_is_accepted_and_checks_its_objects(api, plane, bayplan):
-    ours, printed = yaml.safe_load_all(bayplan.command("crds", "--pod-group").stdout)
-    assert yaml.safe_load(bayplan.command("crds").stdout) == ours
+    *ours, printed = yaml.safe_load_all(bayplan.command("crds", "--pod-group").stdout)
+    assert list(yaml.safe_load_all(bayplan.command("crds").stdout)) == ours
     api.call("POST", f"{CRDS}?dryRun=All&fieldValidation=Strict", printed)
     api.run(sandbox.install_crds(plane.kubeconfig))
     api.create(group("x-k8s", "g", 2, minResources={"cpu": 2, "memory": "1.5Gi"}))

@@ -1,7 +1,6 @@
 """A model of the Redis commands and Lua scripts that the services use, and of the way to the server."""
 
 import copy
-import json
 from collections import defaultdict
 from contextlib import nullcontext
 from functools import partial
@@ -160,20 +159,17 @@ class RedisModel:
             raise ViolationError("a service found a broken record, though nothing here corrupts one")
 
     def append(self, touched, arguments):
-        role, token, epoch, _, _, *rest = arguments
+        role, token, epoch, _, _, changes, *rest = arguments
         if self._data[keys.META].get(role) != token or self._live_epoch() != epoch:
             return 0
-        rest, tables = iter(rest), []
-        for key in touched[2:]:
-            name, count, table, records = next(rest), next(rest), self._data[key], []
-            for field, record in [(next(rest), next(rest)) for _ in range(count)]:
-                table[field.encode()] = record
-                if record == b"null":
-                    del table[field.encode()]
-                records.append(f"{json.dumps(field)}:{record.decode()}")
-            tables.append(f'"{name}":{{{",".join(records)}}}')
-        sequence, changes = self.hincrby(keys.META, "sequence"), f"{{{','.join(tables)}}}"
-        self._kernel.note(self.name, f"{sequence} by {token}: {changes}")
+        rest = iter(rest)
+        for table in map(self._data.__getitem__, touched[2:]):
+            puts, deletes = next(rest), next(rest)
+            table.update((next(rest).encode(), next(rest)) for _ in range(puts // 2))
+            for _ in range(deletes):
+                table.pop(next(rest).encode(), None)
+        sequence = self.hincrby(keys.META, "sequence")
+        self._kernel.note(self.name, f"{sequence} by {token}: {changes.decode()}")
         self._add(keys.LOG, sequence, {"changes": changes, "epoch": epoch, "by": token}, self._log_length)
         return sequence
 

@@ -12,6 +12,7 @@ from bayplan.model.errors import BayplanError
 from bayplan.model.reports import HOME
 from bayplan.model.selectors import equal_to
 
+_MAX_DEPTH = 20
 MAX_CONFIG_BYTES = 256 * 1024
 MAX_PEERS = 16
 _YEAR = 365 * 86_400
@@ -79,6 +80,12 @@ class Config(BaseModel):
 class _Loader(yaml.BaseLoader):
     """Keeps scalars as typed, so that the label values `1.10` and `no` survive."""
 
+    def fetch_more_tokens(self) -> None:
+        """Scanning is quadratic in depth, and the API client raises Python's recursion limit."""
+        if self.flow_level + len(self.indents) > _MAX_DEPTH:
+            raise yaml.YAMLError(f"it is nested too deeply: over {_MAX_DEPTH} levels")
+        super().fetch_more_tokens()
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         for key, count in Counter(str(key.value) for key, _ in node.value).items():
             if count > 1:
@@ -96,8 +103,6 @@ def parse_config(content: bytes) -> Config:
         raise BayplanError(f"{line}{error.problem}") from None
     except yaml.YAMLError as error:
         raise BayplanError(str(error).partition("\n")[0]) from None
-    except RecursionError:
-        raise BayplanError("it is nested too deeply") from None
     settings, *others = documents or [{}]
     if others or not isinstance(settings, dict):
         raise BayplanError("expected one YAML document of `key: value` lines")

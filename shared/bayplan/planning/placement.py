@@ -1,10 +1,11 @@
 """Placement: the best node for one pod."""
 
 from collections import OrderedDict
+from typing import NamedTuple
 
 import numpy as np
 
-from bayplan.cluster.columns import ALL, Floats, Ints, Mask, Rows
+from bayplan.cluster.columns import ALL, Floats, Ints, Mask, Rows, Values
 from bayplan.cluster.state import Cluster
 from bayplan.model.facts import Pod
 from bayplan.planning.fit import Fits, ShapeFit, passing
@@ -18,6 +19,13 @@ MAX_RANKINGS = 128
 _POD_STEP = 1 / 4096  # Small enough that no real pod count outweighs one point of score.
 
 
+class _Part(NamedTuple):
+    """The rows that a ranking covers."""
+
+    rows: Ints | slice
+    places: Ints  # By row: its index among them, or -1.
+
+
 class _Layout:
     """A worker's nodes, and the order in which it breaks ties: its own first, one per zone in turn."""
 
@@ -28,6 +36,9 @@ class _Layout:
             slots = np.fromiter(map(slot_of, nodes.names), np.int64, nodes.size)
             self.own &= np.array(partition.owns).take(slots)
         self.own_rows: Ints = self.own.nonzero()[0]
+        self.whole = self.share = _Part(ALL, np.arange(nodes.size))
+        if len(self.own_rows) < len(nodes.records):
+            self.share = _Part(self.own_rows, np.where(self.own, self.own.cumsum() - 1, -1))
         groups = (nodes.label(ZONE).codes * 2 + self.own) * 2 + nodes.present
         by_group = groups.argsort(kind="stable")
         sorted_groups = groups[by_group]
@@ -38,39 +49,49 @@ class _Layout:
 
 
 class _Ranking:
-    """One shape's keys: 0 where its own checks refuse the node, else its load score plus a tie-break."""
+    """One shape's keys on some nodes: 0 where its own checks refuse, else its load score plus a tie-break."""
 
-    def __init__(self, cluster: Cluster, shape_id: str, fit: ShapeFit, layout: _Layout) -> None:
+    def __init__(self, cluster: Cluster, shape_id: str, fit: ShapeFit, layout: _Layout, part: _Part) -> None:
         shape = cluster.shapes[shape_id]
         self._changed = cluster.usage.changed
         self._fit = fit
+        self._part = part
         self._scores = [s for rule in RULES if rule.load_scores for s in rule.load_scores(cluster, shape)]
         self._tie_break = layout.tie_break
         # Scores are whole numbers, so small pods tie for long. Then the pod count follows the policy.
         packs = cluster.control.policy.pack or packed_gpu(cluster, shape)
         self._per_pod = _POD_STEP if packs else -_POD_STEP
         self._pods = cluster.usage.requested["pods"]
-        self._keys = np.zeros(cluster.nodes.size)
         self._clock = self._changed.clock
-        self._compute(ALL)
+        self._keys: Floats = self._compute(part.rows)
+        self._fair_until = 0  # By the clock.
 
     def keys(self) -> Floats:
-        changed = self._changed.since(self._clock)
+        changed, places = self._changed.since(self._clock), self._part.places
         self._clock = self._changed.clock
         if changed is None or len(changed) > len(self._keys) // 4 + 4:
-            self._compute(ALL)
+            self._keys = self._compute(self._part.rows)
         elif len(changed) > 4:
-            self._compute(np.array(changed))
+            rows = np.array(changed)
+            rows = rows[places[rows] >= 0]
+            self._keys[places[rows]] = self._compute(rows)
         else:
             for row in changed:
-                self._compute(row)
+                if (place := places[row]) >= 0:
+                    self._keys[place] = self._compute(row)
         return self._keys
 
-    def _compute(self, rows: Rows) -> None:
+    def is_fair_sample(self) -> bool:
+        """As of the last `keys`. A change closes one node at most, so they are seldom counted."""
+        if self._clock >= self._fair_until:
+            self._fair_until = self._clock + int(np.count_nonzero(self._keys > 0)) - FAIR_SAMPLE + 1
+        return self._clock < self._fair_until
+
+    def _compute(self, rows: Rows) -> Values:
         key = self._tie_break[rows] + self._pods[rows] * self._per_pod
         for score in self._scores:
             key = key + score(rows)
-        self._keys[rows] = key * self._fit.allows(rows)
+        return key * self._fit.allows(rows)
 
 
 class Placer:
@@ -78,7 +99,7 @@ class Placer:
         self.fits = fits
         self._cluster = fits.cluster
         self._partition = partition
-        self._rankings: OrderedDict[str, _Ranking] = OrderedDict()
+        self._rankings: OrderedDict[tuple[str, bool], _Ranking] = OrderedDict()
         self._generation = self._cluster.generation
         self._layout = _Layout(self._cluster, partition)
 
@@ -87,42 +108,47 @@ class Placer:
         fit = self.fits.of(pod)
         if fit.local is None or (fit.gates and fit.barred()):
             return None
-        keys = self._ranking(pod.shape, fit.local).keys()
-        if within is not None:
-            rows = within[passing(fit.wide, within, keys.take(within) > 0)]
-            if not fit.preferences:
-                return int(rows[keys.take(rows).argmax()]) if len(rows) else None
-        else:
+        layout = self._current_layout()
+        if within is None and not fit.preferences:
+            own = self._ranking(pod.shape, fit.local, layout.share)
+            keys = own.keys()
             if fit.wide:
-                keys = keys * passing(fit.wide, ALL, self._cluster.nodes.present)
-            if not fit.preferences:
-                own_keys = keys.take(self._layout.own_rows)
-                if np.count_nonzero(own_keys > 0) >= FAIR_SAMPLE:
-                    return int(self._layout.own_rows[own_keys.argmax()])
-                return int(keys.argmax()) if keys.any() else None
-            rows = (keys > 0).nonzero()[0]
+                keys = keys * passing(fit.wide, layout.share.rows, keys > 0)
+            if np.count_nonzero(keys > 0) >= FAIR_SAMPLE if fit.wide else own.is_fair_sample():
+                return int(keys.argmax() if layout.share is layout.whole else layout.own_rows[keys.argmax()])
 
+        keys = self._ranking(pod.shape, fit.local, layout.whole).keys()
+        if within is None:
+            rows = passing(fit.wide, ALL, keys > 0).nonzero()[0]
+        else:
+            rows = within[passing(fit.wide, within, keys.take(within) > 0)]
         if not len(rows):
             return None
+        if not fit.preferences:
+            return int(rows[keys.take(rows).argmax()])
         liking = sum((preference(rows) for preference in fit.preferences[1:]), fit.preferences[0](rows))
         totals = keys.take(rows) + liking
         best = totals.argmax()
-        if not self._layout.own[rows[best]]:
-            own = self._layout.own.take(rows)
-            best_own = (totals * own).argmax()
-            if np.count_nonzero(own) >= FAIR_SAMPLE and liking[best_own] >= liking[best]:
+        if not layout.own[rows[best]]:
+            is_own = layout.own.take(rows)
+            best_own = (totals * is_own).argmax()
+            if np.count_nonzero(is_own) >= FAIR_SAMPLE and liking[best_own] >= liking[best]:
                 best = best_own
         return int(rows[best])
 
-    def _ranking(self, shape_id: str, fit: ShapeFit) -> _Ranking:
+    def _current_layout(self) -> _Layout:
         if self._generation != self._cluster.generation:
             self._generation = self._cluster.generation
             self._layout = _Layout(self._cluster, self._partition)
             self._rankings.clear()
-        if ranking := self._rankings.get(shape_id):
-            self._rankings.move_to_end(shape_id)
+        return self._layout
+
+    def _ranking(self, shape_id: str, fit: ShapeFit, part: _Part) -> _Ranking:
+        key = (shape_id, part is self._layout.whole)
+        if ranking := self._rankings.get(key):
+            self._rankings.move_to_end(key)
             return ranking
         if len(self._rankings) >= MAX_RANKINGS:
             self._rankings.popitem(last=False)
-        ranking = self._rankings[shape_id] = _Ranking(self._cluster, shape_id, fit, self._layout)
+        ranking = self._rankings[key] = _Ranking(self._cluster, shape_id, fit, self._layout, part)
         return ranking

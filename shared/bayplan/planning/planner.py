@@ -14,7 +14,6 @@ from functools import partial
 
 import numpy as np
 
-from bayplan.cluster.columns import ALL
 from bayplan.cluster.state import Cluster
 from bayplan.model.changes import POD_DECISIONS, Changes
 from bayplan.model.decisions import Control, Placement, Report
@@ -36,6 +35,7 @@ from bayplan.planning.units import lone
 
 MAX_PLACEMENTS = 256
 MAX_AHEAD = 2048  # How far down the queue all workers together place at once.
+_FIRST_ROWS, _LATER_ROWS = slice(2 * MAX_AHEAD), slice(2 * MAX_AHEAD, None)
 # A cycle must stay short, or the worker's heartbeat stops. Effort is that of `Fits`.
 MAX_EFFORT = 8000
 _EFFORT_PER_MISS = 20
@@ -231,11 +231,13 @@ class Planner:
         return placement
 
     def _count_feasible(self, walk: _Walk, pod: Pod, has_hold: bool) -> int:
-        """Many queues' twins may have one shape, which is then counted once."""
+        """Many queues' twins may have one shape, which is then counted once. It stops at plenty."""
         fit = self._fits.of(pod)
         is_shared = not (fit.wide or has_hold or fit.barred())
         if not (is_shared and (nodes := walk.feasible.get(fit.local, 0)) > walk.ahead + FAIR_SAMPLE):
-            nodes = int(np.count_nonzero(fit.allows(ALL)))
+            nodes = int(np.count_nonzero(fit.allows(_FIRST_ROWS)))
+            if nodes <= MAX_AHEAD + FAIR_SAMPLE and self.cluster.nodes.size > _FIRST_ROWS.stop:
+                nodes += int(np.count_nonzero(fit.allows(_LATER_ROWS)))
         if is_shared:
             walk.feasible[fit.local] = nodes
         return nodes

@@ -55,25 +55,26 @@ if redis.call('HLEN', KEYS[1]) >= tonumber(ARGV[1]) then redis.call('RENAME', KE
 """
 
 # KEYS: meta, log, then one hash per changed table.
-# ARGV: role, token, epoch, the log's limits in bytes and entries, then for each table its name, its number
-# of records, and that many pairs of key and JSON ('null' deletes).
+# ARGV: role, token, epoch, the log's limits in bytes and entries, the entry, then for each table how many
+# arguments its puts and its deletes take, its pairs of key and JSON, and the keys to delete.
 # Returns the entry's sequence number, or 0 if the writer's term or epoch is over.
 APPEND = f"""#!lua
 {_PRELUDE}
 if redis.call('HGET', KEYS[1], ARGV[1]) ~= ARGV[2] or live_epoch() ~= ARGV[3] then return 0 end
-local at, tables = 6, {{}}
-for hash = 3, #KEYS do
-  local name, records = ARGV[at], {{}}
-  for index = 1, tonumber(ARGV[at + 1]) do
-    local key, json = ARGV[at + 2 * index], ARGV[at + 2 * index + 1]
-    if json == 'null' then redis.call('HDEL', KEYS[hash], key)
-    else redis.call('HSET', KEYS[hash], key, json) end
-    records[index] = cjson.encode(key) .. ':' .. json
+local changes, at = ARGV[6], 7
+local function pass_on(command, hash, count)
+  local last = at + count - 1
+  for first = at, last, 2000 do -- unpack has a limit.
+    redis.call(command, hash, unpack(ARGV, first, math.min(first + 1999, last)))
   end
-  at = at + 2 + 2 * #records
-  tables[hash - 2] = '"' .. name .. '":{{' .. table.concat(records, ',') .. '}}'
+  at = last + 1
 end
-local changes = '{{' .. table.concat(tables, ',') .. '}}'
+for hash = 3, #KEYS do
+  local puts, deletes = ARGV[at], ARGV[at + 1]
+  at = at + 2
+  pass_on('HSET', KEYS[hash], puts)
+  pass_on('HDEL', KEYS[hash], deletes)
+end
 local sequence = redis.call('HINCRBY', KEYS[1], 'sequence', 1)
 local id = string.format('%.0f-0', sequence)
 redis.call('XADD', KEYS[2], id, 'changes', changes, 'epoch', ARGV[3], 'by', ARGV[2])

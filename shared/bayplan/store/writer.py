@@ -48,12 +48,19 @@ class LogWriter:
     async def append(self, epoch: str, changes: Changes) -> int:
         """Update the tables and log the entry, as one step. Return its sequence number."""
         touched = [keys.META, keys.LOG]
-        arguments: list[str | bytes | int] = [self._role, self.token, epoch, MAX_LOG_BYTES, MAX_LOG_ENTRIES]
-        for name, records in changes.tables():
+        tables, updates = dict(changes.tables()), list[str | bytes | int]()
+        for name, records in tables.items():
             touched.append(keys.table(name))
-            arguments += (name, len(records))
+            puts: list[str | bytes] = []
+            deletes = []
             for key, record in records.items():
-                arguments += (key, encode(record))
+                if record is None:
+                    deletes.append(key)
+                else:
+                    puts += (key, encode(record))
+            updates += (len(puts), len(deletes), *puts, *deletes)
+        entry = encode(tables)
+        arguments = [self._role, self.token, epoch, MAX_LOG_BYTES, MAX_LOG_ENTRIES, entry, *updates]
         if not (sequence := await self._append(touched, arguments)):
             raise StartOverError(f"the epoch ended, or another {self._role} took over")
         return int(sequence)
