@@ -1,3 +1,5 @@
+import pytest
+
 from bayplan.insight.explain import explain_pod
 from bayplan.insight.what_if import Question, forecast
 from bayplan.kube.manifests.submission import submit_objects
@@ -30,3 +32,19 @@ def test_a_machine_of_both_kinds_is_copied_and_removed_whole():
     assert placed_by_forecast(world, jobs, added_nodes={"a": 1}, removed_nodes=["a"]) == ["a-new-1"]
     assert placed_by_forecast(world, [*jobs, nm_node("b")], removed_nodes=["a"]) == ["b"]
     assert world.cluster.nodes.records == before
+
+
+@pytest.mark.parametrize(
+    ("objects", "words"),
+    [
+        (
+            [node("a"), nm_node("a", taints=[{"key": "k", "effect": "NoSchedule"}]), managed(pod("p"))],
+            "taint k",
+        ),
+        ([*machine("a", 3, 3), whole("p")], "more than 8"),
+    ],
+)
+def test_the_nearest_node_says_what_is_the_matter_with_the_machine(objects, words):
+    world = World(*objects).settle()
+    (miss,) = explain_pod(world.cluster, "p", world.now).misses
+    assert words in miss.lacks[0]

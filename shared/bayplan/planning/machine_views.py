@@ -21,8 +21,6 @@ class NumaNodeView(NamedTuple):
 class MachineView(NamedTuple):
     kind: Literal["kubelet", "node-manager", "both"]
     numa_nodes: list[NumaNodeView]
-    unlocated: list[str]  # NUMA-bound pods whose NUMA nodes are not known.
-    problem: str  # Why its topology cannot be read.
 
 
 def machine_view(cluster: Cluster, name: str) -> MachineView:
@@ -42,12 +40,9 @@ def machine_view(cluster: Cluster, name: str) -> MachineView:
         }
         pods = sorted(pod for pod, ids in located.items() if each.id in ids)
         views.append(NumaNodeView(each.id, each.socket, each.allocatable, free, exclusive, pods))
-    unlocated = sorted(pod for pod, ids in located.items() if not ids)
     if name not in machines.managed_nodes:
-        return MachineView("kubelet", views, unlocated, topology.problem)
-    return MachineView(
-        "both" if name in machines.nodes else "node-manager", views, unlocated, topology.problem
-    )
+        return MachineView("kubelet", views)
+    return MachineView("both" if name in machines.nodes else "node-manager", views)
 
 
 def numa_shares(cluster: Cluster, pod: Pod, assumption: Assumption) -> Shares:

@@ -14,7 +14,7 @@ from bayplan.cluster.news import Change
 from bayplan.cluster.state import Cluster
 from bayplan.model.machines import CNR_RESOURCE, MAX_NUMA_NODES, PINNED, NumaBinding, pinned_requests
 from bayplan.model.shape import Shape
-from bayplan.rules.base import Check, RefusedError, Rule, only
+from bayplan.rules.base import Check, RefusedError, Rule
 
 _SPANS = 2**MAX_NUMA_NODES
 # A span with room has the merit `_SPANS - span`, so that low slots go first. It is taken only with one of
@@ -57,13 +57,17 @@ def _binding_checks(cluster: Cluster, shape: Shape, binding: NumaBinding) -> Ite
     else:
         too_small = "node(s) had no NUMA node as large as the pod"
         full = "node(s) didn't have a NUMA node with enough room"
-    for reason, allowed in (
-        ("node(s) had a NUMA topology that Bayplan cannot read", numa.widest >= 0),
-        ("node(s) reported no NUMA topology", numa.widest != 0),
-        (too_small, chooser.could_fit),
+
+    def flaw(row: int) -> str:
+        return f"has an unreadable NUMA topology: {numa.topologies[cluster.nodes.names[row]].problem}"
+
+    for reason, allowed, detail in (
+        ("node(s) had a NUMA topology that Bayplan cannot read", numa.widest >= 0, flaw),
+        ("node(s) reported no NUMA topology", numa.widest != 0, None),
+        (too_small, chooser.could_fit, None),
     ):
         if not allowed[cluster.nodes.present].all():
-            yield only(reason, allowed)
+            yield Check(reason, allowed.__getitem__, detail=detail)
 
     def reserve(row: int) -> dict[str, Any]:
         span, numa_nodes = (

@@ -42,7 +42,8 @@ def _untolerated(cluster: Cluster, shape: Shape, effects: tuple[str, ...]) -> In
 
 def _checks(cluster: Cluster, shape: Shape) -> Iterator[Check]:
     def detail(row: int) -> str:
-        taints = cluster.nodes.records[cluster.nodes.names[row]].taints
+        column = facing(cluster, shape)
+        taints = column.values[column.codes[row]] or ()
         return f"has the taint {', '.join(map(str, untolerated_of(taints, shape)))}"
 
     if (allowed := tolerated(cluster, shape)) is not None:
