@@ -49,7 +49,11 @@ class Rule:
     """The parts of one scheduling feature. Each yields nothing for a pod that does not use it.
 
     Shape parts may read only the row they are asked about, and must stay right until `Cluster.generation`
-    changes. Pod parts may read anything that twins share, and must stay right until `Cluster.revision` does.
+    changes. Pod parts may read the whole cluster, and must stay right until `Cluster.revision` changes.
+
+    Pods with one `fit_key` share their pod parts. So of the pod these may read only `shape`, `namespace`,
+    `owner`, `gang`, `queue`, `volumes`, `device_claims` and the labels that some selector reads. The name may
+    be read only about a claim that is made for the pod, since no other pod has that claim.
     """
 
     shape_checks: Callable[[Cluster, Shape], Iterable[Check]] | None = None
