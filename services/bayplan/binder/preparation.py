@@ -19,7 +19,7 @@ from bayplan.kube.client import ApiError
 from bayplan.model.decisions import Assumption
 from bayplan.model.errors import BayplanError
 from bayplan.model.facts import Pod
-from bayplan.rules.volume_binding import reach
+from bayplan.rules.node_affinity import nodes_matching
 
 log = logging.getLogger(__name__)
 
@@ -114,5 +114,5 @@ class Preparation:
             raise ClaimLostError(f"node {assumption.node} is gone")
         for key, _ in assumption.volumes:
             volume = cluster.storage.volumes[cluster.storage.volume_claims[key].volume]
-            if not reach(cluster, volume)[cluster.nodes.rows[assumption.node]]:
+            if not nodes_matching(cluster, volume.node_terms)[cluster.nodes.rows[assumption.node]]:
                 raise ClaimLostError(f"the volume of {key} cannot be reached from {assumption.node}")

@@ -1,23 +1,17 @@
 """Reservation objects show their slots. Those for `keep-room` are also made and removed here."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
 
 from bayplan.binder.journal import Journal
 from bayplan.binder.slow_calls import SlowCalls
-from bayplan.binder.status_writes import RETRY_SECONDS, send, write_in_rounds
-from bayplan.kube.client import ApiError
+from bayplan.binder.status_writes import RETRY_SECONDS, attempt, send, write_in_rounds
 from bayplan.kube.reservations import reservations_path
 from bayplan.kube.reservations.writing import status_patch, successor_reservation
-from bayplan.model.errors import BayplanError
 from bayplan.model.reservations import FINAL, KEEP_ROOM, PREFIX
 from bayplan.planning.booking_terms import state_of
-from bayplan.runtime import metrics
-
-log = logging.getLogger(__name__)
 
 _ROUND_SECONDS = 0.2
 _KEPT_SECONDS = 600  # How long after its expiry a finished one for `keep-room` stays to be looked at.
@@ -51,10 +45,10 @@ class ReservationReporter:
             is_done = await send(self._calls, "reservation", key, [status_patch(key, fact, state, now)])
         elif booking and not (fact or booking.uid) and booking.phase == "Reserved":
             body = successor_reservation(name, booking, booking.until - int(now), labels={KEEP_ROOM: "true"})
-            is_done = await self._send("POST", reservations_path(namespace), body)
+            is_done = await self._send(key, "POST", reservations_path(namespace), body)
         elif fact and fact.is_kept and fact.shown.phase in FINAL and now > fact.shown.until + _KEPT_SECONDS:
             is_done = await self._send(
-                "DELETE", reservations_path(namespace, name), {"preconditions": {"uid": fact.uid}}
+                key, "DELETE", reservations_path(namespace, name), {"preconditions": {"uid": fact.uid}}
             )
         else:
             return False
@@ -62,16 +56,6 @@ class ReservationReporter:
             asyncio.get_running_loop().call_later(RETRY_SECONDS, self.notice, [key])
         return True
 
-    async def _send(self, method: str, path: str, body: object) -> bool:
-        """Return False if it has to be tried again."""
-        try:
-            await self._calls.once(partial(self._calls.client.call, method, path, body))
-        except BayplanError as error:
-            if isinstance(error, ApiError) and (
-                error.status in (404, 409) or "being terminated" in str(error)
-            ):
-                return True
-            metrics.FAILED_WRITES.labels("reservation").inc()
-            log.warning("cannot write a reservation", extra={"cause": str(error)})
-            return False
-        return True
+    async def _send(self, key: str, method: str, path: str, body: object) -> bool:
+        request = partial(self._calls.client.call, method, path, body)
+        return await attempt(self._calls, "reservation", key, [request])

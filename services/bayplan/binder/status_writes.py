@@ -1,4 +1,4 @@
-"""The statuses of groups and queues are written in rounds, which yield to bindings."""
+"""The statuses of groups, queues and reservations are written in rounds, which yield to bindings."""
 
 import asyncio
 import logging
@@ -44,13 +44,20 @@ async def write_in_rounds(
 
 async def send(calls: SlowCalls, kind: str, key: str, patches: Iterable[Patch]) -> bool:
     """Return False if it has to be tried again."""
+    return await attempt(calls, kind, key, (partial(calls.call, "PATCH", *patch) for patch in patches))
+
+
+async def attempt(
+    calls: SlowCalls, kind: str, key: str, requests: Iterable[Callable[[], Awaitable[object]]]
+) -> bool:
+    """Like `send`, for any requests about one object. Nothing can be created in a namespace that is going."""
     try:
-        for patch in patches:
-            await calls.once(partial(calls.call, "PATCH", patch.path, patch.body))
+        for request in requests:
+            await calls.once(request)
     except BayplanError as error:
-        if isinstance(error, ApiError) and error.status in (404, 409):
+        if isinstance(error, ApiError) and (error.status in (404, 409) or "being terminated" in str(error)):
             return True  # The log will bring what changed.
         metrics.FAILED_WRITES.labels(kind).inc()
-        log.warning(f"cannot write a {kind}'s status", extra={kind: key, "cause": str(error)})
+        log.warning(f"cannot write a {kind}", extra={kind: key, "cause": str(error)})
         return False
     return True

@@ -4,18 +4,16 @@ import asyncio
 import logging
 import time
 
-import msgspec
 from redis.asyncio import Redis
 
 from bayplan.cluster.state import Cluster
 from bayplan.dashboard.board import Board, Restart
 from bayplan.model.changes import CURRENT, Changes
 from bayplan.model.decisions import Control
-from bayplan.model.errors import BrokenRecordsError
 from bayplan.runtime.service import OUTAGES, Service, race
 from bayplan.store.epochs import StartOverError
 from bayplan.store.loading import load, wait_for_epoch
-from bayplan.store.reader import LogReader
+from bayplan.store.reader import BROKEN_RECORDS, LogReader
 from bayplan.store.reports import read_installation
 
 log = logging.getLogger(__name__)
@@ -34,7 +32,7 @@ class Follower:
         """Run until an outage. The board keeps the last state until the next has been loaded."""
         try:
             await self._follow()
-        except (msgspec.DecodeError, UnicodeDecodeError, BrokenRecordsError) as error:
+        except BROKEN_RECORDS as error:
             raise StartOverError(self._break_off("Redis holds a broken record")) from error
         except OUTAGES as error:
             self._break_off(str(error) if isinstance(error, StartOverError) else "Redis cannot be reached")

@@ -19,6 +19,7 @@ from bayplan.kube.reservations.reading import reduce_reservation
 from bayplan.kube.reservations.writing import successor_reservation
 from bayplan.model.decisions import Booking, StandIn
 from bayplan.model.facts import Pod
+from bayplan.model.limits import MAX_GRACE
 from bayplan.model.reports import Outcome, history_key
 from bayplan.model.reservations import Replaced, Reservation
 from bayplan.model.selectors import equal_to
@@ -28,7 +29,6 @@ from bayplan.runtime import metrics
 HOLD_SECONDS = 60  # For the target to have room.
 BUDGET_SECONDS = 1800  # For a disruption budget to allow the eviction.
 _REPLACEMENT_SECONDS = 120  # For the replacement to be created, once the pod has gone.
-_MAX_GRACE = 3600
 
 
 class _Spec(Part):
@@ -48,7 +48,7 @@ class _Found(msgspec.Struct):
 
     @property
     def seconds_to_replace(self) -> int:
-        return min(self.spec.termination_grace_period_seconds, _MAX_GRACE) + _REPLACEMENT_SECONDS
+        return min(self.spec.termination_grace_period_seconds, MAX_GRACE) + _REPLACEMENT_SECONDS
 
 
 class Mover:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
-from bayplan.kube.objects import timestamp
+from bayplan.model.timestamps import timestamp
 
 RUN_SECONDS = "sandbox.bayplan.dev/run-seconds"
 STOP_SECONDS = "sandbox.bayplan.dev/stop-seconds"

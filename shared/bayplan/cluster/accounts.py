@@ -62,6 +62,13 @@ class Account:
         return most
 
 
+def missing_account(name: str) -> Account:
+    """For a queue that pods name and that does not exist."""
+    account = Account(name, Queue())
+    account.problem = Wait("WaitingForQueue", f"queue {name} does not exist.")
+    return account
+
+
 def build_accounts(queues: Mapping[str, Queue]) -> dict[str, Account]:
     """A queue whose parent is missing, or that is in a cycle, stands at the top with a problem."""
     accounts = {

@@ -1,9 +1,9 @@
 """Which queue each pod is in, and what each queue is charged. Without a Queue object nothing is counted."""
 
-from bayplan.cluster.accounts import Account, build_accounts
+from bayplan.cluster.accounts import Account, build_accounts, missing_account
 from bayplan.cluster.gangs import Gangs
 from bayplan.cluster.seat import Seat
-from bayplan.model.facts import Namespace, Pod, Wait
+from bayplan.model.facts import Namespace, Pod
 from bayplan.model.queues import DEFAULT_QUEUE, QUEUE, Queue
 from bayplan.model.selectors import unpack_labels
 from bayplan.model.shape import Shape
@@ -32,10 +32,7 @@ class Queues:
 
     def account(self, name: str) -> Account:
         """Return the account to which the pods that name this queue are charged."""
-        if not (account := self.accounts.get(name) or self._tabs.get(name)):
-            account = Account(name, Queue())
-            account.problem = Wait("WaitingForQueue", f"queue {name} does not exist.")
-        return account.own
+        return (self.accounts.get(name) or self._tabs.get(name) or missing_account(name)).own
 
     def of(self, pod: Pod) -> Account:
         return self.account(self.name_of(pod))

@@ -16,7 +16,7 @@ from bayplan.planning.bookkeeper import Bookkeeper
 from bayplan.planning.fit import Fits
 from bayplan.planning.planner import Planner
 from bayplan.planning.recheck import recheck
-from bayplan.planning.victims import PATIENCE_SECONDS
+from bayplan.planning.victims import is_due_to_go
 
 _WORKER = "what-if"
 
@@ -123,7 +123,7 @@ class Simulation:
         pods = self.cluster.pods
         if self._terminating is None:
             self._terminating = [
-                uid for uid, pod in pods.items() if pod.deleted > self.now - PATIENCE_SECONDS
+                uid for uid, pod in pods.items() if pod.deleted and is_due_to_go(pod.deleted, self.now)
             ]
         leaving = {uid: pods[uid] for uid in (*self._terminating, *self.cluster.evictions) if uid in pods}
         self.gone |= leaving

@@ -3,13 +3,14 @@
 Only declared fields are decoded. Environment variables, commands and the like never become Python objects.
 """
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from msgspec import Raw, Struct
 
 from bayplan.model.selectors import NOTHING, NodeTerm, Requirement, Selector, equal_to
+from bayplan.model.timestamps import timestamp
 
 
 class Collection(NamedTuple):
@@ -95,10 +96,6 @@ Reduced = tuple[str, tuple[Any, ...]]
 
 def unix_time(moment: datetime | None) -> int:
     return int(moment.timestamp()) if moment else 0
-
-
-def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def condition(

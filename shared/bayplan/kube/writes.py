@@ -1,6 +1,7 @@
 """The requests that Bayplan makes about single pods."""
 
 import secrets
+import time
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from bayplan.kube.client import STRATEGIC_PATCH, KubeClient, Reply
 from bayplan.kube.paths import namespaced
 from bayplan.kube.pods import DOOMED
 from bayplan.model.facts import Pod, Wait
+from bayplan.model.timestamps import timestamp
 
 # The server gives up on a binding or an eviction after this long, which bounds how late one can land.
 WRITE_TIMEOUT = 5
@@ -38,10 +40,6 @@ def pod_reference(uid: str, pod: Pod) -> dict[str, str]:
 
 def micro_time(moment: datetime) -> str:
     return moment.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-
-
-def _now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _path(pod: Pod) -> str:
@@ -94,7 +92,7 @@ async def show_wait(client: KubeClient, uid: str, pod: Pod, wait: Wait, nominate
     """Set `PodScheduled=False`. The version keeps it from landing on a pod that was bound meanwhile."""
     condition = {"type": "PodScheduled", "status": "False", "reason": wait.reason, "message": wait.message}
     if pod.shown is None:
-        condition["lastTransitionTime"] = _now()
+        condition["lastTransitionTime"] = timestamp(time.time())
     status = {"conditions": [condition], "nominatedNodeName": nominated or None}
     patch = {"metadata": {"uid": uid, "resourceVersion": pod.version}, "status": status}
     return await client.send("PATCH", f"{_path(pod)}/status", patch, STRATEGIC_PATCH)
@@ -102,7 +100,8 @@ async def show_wait(client: KubeClient, uid: str, pod: Pod, wait: Wait, nominate
 
 async def doom(client: KubeClient, uid: str, pod: Pod) -> Reply:
     """Mark a member of a gang that goes whole. If it stays, the disruption controller clears the mark."""
-    condition = {"type": "DisruptionTarget", "status": "True", "reason": DOOMED, "lastTransitionTime": _now()}
+    condition = {"type": "DisruptionTarget", "status": "True", "reason": DOOMED}
+    condition["lastTransitionTime"] = timestamp(time.time())
     patch = {"metadata": {"uid": uid}, "status": {"conditions": [condition]}}
     return await client.send("PATCH", f"{_path(pod)}/status", patch, STRATEGIC_PATCH)
 

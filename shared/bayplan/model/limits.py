@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from bayplan.model.selectors import NOTHING, NodeTerm, Selector
 from bayplan.model.shape import Shape
 
+MAX_GRACE = 3600  # Nobody waits longer than this for a terminating pod, which caps how long a hold lasts.
+
 # Of each thing, in the words of the message.
 LIMITS = {
     "labels": 1024,

@@ -1,9 +1,8 @@
 """The status of an original. The API server validates it as it would the Job controller's."""
 
-from datetime import UTC, datetime
-
 import msgspec
 
+from bayplan.model.timestamps import timestamp
 from bayplan.overflow.copies import copy_name
 from bayplan.overflow.job import TICKET, Fields, Job, Ticket
 
@@ -28,14 +27,14 @@ def with_ticket(job: Job, ticket: Ticket, now: int) -> Fields:
 def mirrored(job: Job, copy: Job, ticket: Ticket, now: int) -> Fields:
     """Older releases keep fewer of the rules, and a resumed copy gets a new start time."""
     status = {key: copy.status[key] for key in _MIRRORED if key in copy.status}
-    status["startTime"] = job.status.get("startTime") or copy.status.get("startTime") or _timestamp(now)
+    status["startTime"] = job.status.get("startTime") or copy.status.get("startTime") or timestamp(now)
     if status.get("ready", 0) > status.get("active", 0):
         status["ready"] = status.get("active", 0)
     status = _within_size(job, status)
     if copy.is_finished:
         status = {key: value for key, value in status.items() if key not in _COUNTS}
     if copy.shows("Complete"):
-        status["completionTime"] = max(status.get("completionTime") or _timestamp(now), status["startTime"])
+        status["completionTime"] = max(status.get("completionTime") or timestamp(now), status["startTime"])
     conditions = dict(copy.conditions)
     for ending, precursor in _PRECURSORS.items():
         if copy.shows(ending) and not copy.shows(precursor):
@@ -111,8 +110,4 @@ def _condition(job: Job, name: str, holds: bool, reason: str, message: str, now:
     before = job.conditions.get(name, {})
     since = before.get("lastTransitionTime") if before.get("status") == str(holds) else None
     condition = {"type": name, "status": str(holds), "reason": reason, "message": message}
-    return condition | {"lastTransitionTime": since or _timestamp(now)}
-
-
-def _timestamp(now: int) -> str:
-    return datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return condition | {"lastTransitionTime": since or timestamp(now)}

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
-from bayplan.cluster.accounts import Account, Amounts
+from bayplan.cluster.accounts import Account, Amounts, missing_account
 from bayplan.cluster.state import Cluster
 from bayplan.model.base import Record
 from bayplan.model.facts import Wait
@@ -37,7 +37,7 @@ def view_queues(cluster: Cluster) -> list[QueueView]:
         for above in [each.name for each in accounts[name].path] if name in accounts else [name]:
             waiting[above].update(backlog)
 
-    def view(account: Account, problem: Wait | None) -> QueueView:
+    def view(account: Account) -> QueueView:
         return QueueView(
             name=account.name,
             parent=account.queue.parent,
@@ -50,15 +50,12 @@ def view_queues(cluster: Cluster) -> list[QueueView]:
             share=account.share(cluster.capacity()),
             waiting_pods=waiting[account.name]["pods"],
             waiting=_tidy(waiting[account.name]),
-            problem=problem,
+            problem=account.problem,
         )
 
     tops = [accounts[name] for name in sorted(cluster.queues.accounts) if len(accounts[name].path) == 1]
     absent = [accounts.get(name) or cluster.queues.account(name) for name in missing]
-    return [
-        *(view(account, account.problem) for top in tops for account in _family(top)),
-        *(view(each, Wait("WaitingForQueue", f"queue {each.name} does not exist.")) for each in absent),
-    ]
+    return [*(view(account) for top in tops for account in _family(top)), *map(view, absent)]
 
 
 def _family(account: Account) -> Iterator[Account]:
@@ -95,7 +92,7 @@ def _charged_now(cluster: Cluster) -> dict[str, Account]:
             charges.append((name_of(pod), seat.shape, 1, seat.stays))
     for name, shape, count, stays in charges:
         if name not in accounts:
-            accounts[name] = Account(name, Queue())
+            accounts[name] = missing_account(name)
         accounts[name].charge(shape.requests, count, stays)
     return accounts
 

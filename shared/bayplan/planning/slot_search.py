@@ -14,7 +14,7 @@ from bayplan.planning.bounds import NO_RELIEF, copies_of
 from bayplan.planning.fit import Fits, fit_key
 from bayplan.planning.holds import without
 from bayplan.planning.placement import FAIR_SAMPLE, Placer
-from bayplan.planning.victims import PATIENCE_SECONDS
+from bayplan.planning.victims import is_due_to_go
 from bayplan.rules.queue import shortfalls
 
 _TRIAL = "reservation#trial"
@@ -84,7 +84,7 @@ class SlotSearch:
         return {
             uid
             for uid in residents
-            if uid in cluster.evictions or cluster.occupant(uid).deleted > now - PATIENCE_SECONDS
+            if uid in cluster.evictions or is_due_to_go(cluster.occupant(uid).deleted, now)
         }
 
     def _replaced(self, booking: Booking) -> list[str]:

@@ -11,7 +11,7 @@ from bayplan.cluster.state import Cluster
 from bayplan.model.decisions import Booking, Decide
 from bayplan.model.facts import Pod
 from bayplan.model.reservations import Claimant
-from bayplan.planning.victims import PATIENCE_SECONDS
+from bayplan.planning.victims import is_due_to_go
 
 Slots = dict[str, int]  # The row of each hold.
 
@@ -47,7 +47,7 @@ def predecessors(cluster: Cluster, slots: Slots, now: float) -> list[str]:
     """Return the pods that have yet to leave the room, or the quota, of these slots."""
     bookings = (cluster.bookings[unit] for unit in dict.fromkeys(cluster.holds[key].unit for key in slots))
     uids = (booking.replaces.uid for booking in bookings if booking.replaces)
-    return [uid for uid in uids if uid in cluster.pods and cluster.pods[uid].deleted > now - PATIENCE_SECONDS]
+    return [uid for uid in uids if uid in cluster.pods and is_due_to_go(cluster.pods[uid].deleted, now)]
 
 
 def use_slots(cluster: Cluster, uid: str, slots: Slots, decide: Decide) -> None:

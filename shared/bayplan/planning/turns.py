@@ -23,7 +23,7 @@ from bayplan.planning.parking import WantsTurn
 from bayplan.planning.placement import Placer
 from bayplan.planning.search import Search, seating_once_gone
 from bayplan.planning.units import Unit
-from bayplan.planning.victims import PATIENCE_SECONDS
+from bayplan.planning.victims import PATIENCE_SECONDS, is_due_to_go
 
 FIRST_TURN_SECONDS = 3600  # Later ones last as long as the unit has waited, up to the policy's limit.
 _MIN_REST_SECONDS = 10
@@ -43,7 +43,7 @@ def ends_at(pod: Pod, now: float) -> int | None:
     """Return the Unix time by which a placed pod is gone: UNKNOWN if it will end some time, else None."""
     ends = pod.deleted or (pod.lifetime and (pod.started or int(now)) + pod.lifetime)
     if ends:
-        return ends if ends > now - PATIENCE_SECONDS else None  # One that is long overdue may be stuck.
+        return ends if is_due_to_go(ends, now) else None
     return UNKNOWN if pod.mortal else None
 
 

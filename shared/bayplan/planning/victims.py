@@ -24,13 +24,18 @@ def may_evict(cluster: Cluster, priority: int, standing: Standing, by_batch: boo
     return not (by_batch and standing == "service" and priority >= 0) or bool(cluster.gangs.adopting)
 
 
+def is_due_to_go(ends: int, now: float) -> bool:
+    """Whether a pod has an end that can be counted on. One that is long overdue may be stuck for good."""
+    return ends > now - PATIENCE_SECONDS
+
+
 def is_leaving(cluster: Cluster, uid: str, priority: int, now: float) -> bool:
-    """Whether a pod of this priority may count on its room. One long overdue may be stuck for good."""
+    """Whether a pod of this priority may count on its room."""
     other = cluster.occupant(uid)
     if not other.deleted:
         return uid in cluster.evictions and uid not in cluster.holds
-    seconds = other.deleted - now
-    return (seconds < PATIENCE_SECONDS or other.priority < priority) and seconds > -PATIENCE_SECONDS
+    is_soon = other.deleted < now + PATIENCE_SECONDS
+    return (is_soon or other.priority < priority) and is_due_to_go(other.deleted, now)
 
 
 class Victims:

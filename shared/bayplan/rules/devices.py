@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from bayplan.cluster.columns import Ints, Mask, Rows, Values
+from bayplan.cluster.columns import Ints, Rows, Values
 from bayplan.cluster.devices import SHARED
 from bayplan.cluster.news import Change
 from bayplan.cluster.state import Cluster
 from bayplan.model.devices import MAX_PODS_PER_CLAIM, Allocation, DeviceClaim, DeviceDemand
 from bayplan.model.facts import ClaimReference, Pod
 from bayplan.model.limits import excess
-from bayplan.model.selectors import NodeTerm
 from bayplan.model.shape import Shape
 from bayplan.rules.base import Check, RefusedError, Rule
 from bayplan.rules.device_cel import SelectorError, compile_selector
 from bayplan.rules.device_search import MAX_STEPS, DeviceSearch, TooCostlyError
+from bayplan.rules.node_affinity import nodes_matching
 
 ALLOCATED_ELSEWHERE = "resourceclaim not available on the node"
 _UNKNOWN, _FITS, _TOO_FEW, _SELECTOR_FAILED, _TOO_COSTLY = range(5)
@@ -75,12 +75,6 @@ def idle_claims(cluster: Cluster, uid: str, pod: Pod) -> list[str]:
     ]
 
 
-def _reach(cluster: Cluster, terms: tuple[NodeTerm, ...] | None) -> Mask:
-    if terms is None:
-        return cluster.nodes.present
-    return cluster.memo(("terms", terms), lambda: cluster.nodes.matching_any(terms))
-
-
 def _checks(cluster: Cluster, pod: Pod, _: Shape) -> Iterator[Check]:
     if not pod.device_claims:
         return
@@ -97,7 +91,7 @@ def _checks(cluster: Cluster, pod: Pod, _: Shape) -> Iterator[Check]:
     outlook = cluster.memo(("devices", demands), lambda: _Outlook(cluster, demands))
     near = cluster.nodes.present
     for allocation in allocated.values():
-        near = near & _reach(cluster, allocation.node_terms)
+        near = near & nodes_matching(cluster, allocation.node_terms)
 
     def reserve(row: int) -> dict[str, Any]:
         found = outlook.allocations(row) if pending else []
@@ -164,7 +158,7 @@ class _Outlook:
         shared = (
             key
             for key in devices.slices_on.of(SHARED)
-            if _reach(self._cluster, devices.device_slices[key].node_terms)[row]
+            if nodes_matching(self._cluster, devices.device_slices[key].node_terms)[row]
         )
         return (*sorted(devices.slices_on.of(name) if name else ()), *sorted(shared))
 

@@ -19,6 +19,7 @@ from bayplan.model.groups import NODE_CLASS
 from bayplan.model.selectors import Requirement, equal_to
 from bayplan.model.shape import Shape
 from bayplan.rules.base import Check, Preference, Rule, only
+from bayplan.rules.node_affinity import nodes_matching
 
 WEIGHT = 10  # More than all other scores together.
 
@@ -26,8 +27,8 @@ WEIGHT = 10  # More than all other scores together.
 def domain_checks(cluster: Cluster, gang: Gang, *, is_settled: bool = True) -> Iterator[Check]:
     """Unless `is_settled`, any domain will do, wherever room is held for the gang."""
     nodes, terms = cluster.nodes, gang.terms
-    if (node_terms := terms.node_terms) is not None:
-        matching = cluster.memo(("group terms", node_terms), lambda: nodes.matching_any(node_terms))
+    if terms.node_terms is not None:
+        matching = nodes_matching(cluster, terms.node_terms)
         yield only("node(s) didn't match the group's node selector", matching)
     for key in terms.required:
         if key == POOL_KEY:

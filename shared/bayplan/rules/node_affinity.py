@@ -7,10 +7,18 @@ import numpy as np
 from bayplan.cluster.columns import Floats, Ints, Mask
 from bayplan.cluster.state import Cluster
 from bayplan.model.facts import Pod
+from bayplan.model.selectors import NodeTerm
 from bayplan.model.shape import Shape
 from bayplan.rules.base import Check, Preference, RefusedError, Rule, only
 
 WEIGHT = 2
+
+
+def nodes_matching(cluster: Cluster, terms: tuple[NodeTerm, ...] | None) -> Mask:
+    """For the node selector of a volume, a device or a group. Without one, all nodes match."""
+    if terms is None:
+        return cluster.nodes.present
+    return cluster.memo(("terms", terms), lambda: cluster.nodes.matching_any(terms))
 
 
 def selected(cluster: Cluster, shape: Shape) -> Mask | None:

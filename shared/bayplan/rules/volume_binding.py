@@ -17,6 +17,7 @@ from bayplan.model.limits import excess, selector_counts
 from bayplan.model.shape import Shape
 from bayplan.model.storage import Volume, VolumeClaim
 from bayplan.rules.base import Check, RefusedError, Rule
+from bayplan.rules.node_affinity import nodes_matching
 
 NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")
 _NO_VOLUME = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
@@ -67,16 +68,10 @@ def _bound_checks(cluster: Cluster, names: list[str]) -> Iterator[Check]:
     found = list(takewhile(volumes.__contains__, names))
     near = cluster.nodes.present
     for name in found:
-        near = near & reach(cluster, volumes[name])
+        near = near & nodes_matching(cluster, volumes[name].node_terms)
     yield Check("node(s) didn't match PersistentVolume's node affinity", near.__getitem__, Change.STORAGE)
     if found != names:
         yield Check(_NO_VOLUME, (~near).__getitem__, Change.STORAGE, also=True)
-
-
-def reach(cluster: Cluster, volume: Volume) -> Mask:
-    if (terms := volume.node_terms) is None:
-        return cluster.nodes.present
-    return cluster.memo(("volume", terms), lambda: cluster.nodes.matching_any(terms))
 
 
 class _Search:
@@ -115,7 +110,7 @@ class _Search:
         storage = self._storage
         meant = [*storage.reserved.of(key), *(volume for volume, _ in storage.promises.of(key))]
         if own := [name for name in meant if _still_serves(storage.volumes.get(name), key, claim)]:
-            near = reach(self._cluster, storage.volumes[own[0]])
+            near = nodes_matching(self._cluster, storage.volumes[own[0]].node_terms)
             self._choices[key] = lambda row: own[0] if near[row] else ""
             return near
         pool, earlier = storage.pool(claim.storage_class), self._chosen.setdefault(claim.storage_class, [])
@@ -127,13 +122,13 @@ class _Search:
 
     def _provision(self, claim: VolumeClaim, rows: Mask) -> None:
         """A node reports only the first claim that cannot be provisioned on it."""
-        nodes, storage_class = self._cluster.nodes, self._storage.storage_classes[claim.storage_class]
+        storage_class = self._storage.storage_classes[claim.storage_class]
         rows = rows & self._found & self._roomy
         if storage_class.provisioner in NO_PROVISIONER:
             self._found &= ~rows
             return
         if terms := storage_class.node_terms:
-            self._found &= ~rows | self._cluster.memo(("volume", terms), lambda: nodes.matching_any(terms))
+            self._found &= ~rows | nodes_matching(self._cluster, terms)
         driver = self._storage.storage_drivers.get(storage_class.provisioner)
         if driver and driver.reports_capacity and claim.size:
             self._roomy &= ~(rows & self._found) | (self._storage.largest(claim.storage_class) >= claim.size)

@@ -13,6 +13,8 @@ from bayplan.model.errors import BrokenRecordsError
 from bayplan.store import keys
 from bayplan.store.epochs import StartOverError, current_position, end_epoch
 
+BROKEN_RECORDS = (msgspec.DecodeError, UnicodeDecodeError, BrokenRecordsError)
+
 _ENTRIES_PER_READ = 64
 _RECORDS_PER_SCAN = 4000
 
@@ -101,7 +103,7 @@ class LogReader:
         """Redis is a cache. If its records make no sense, have it rebuilt rather than decide on a guess."""
         try:
             yield
-        except (msgspec.DecodeError, UnicodeDecodeError, BrokenRecordsError) as error:
+        except BROKEN_RECORDS as error:
             await end_epoch(self._redis, self.epoch)
             raise StartOverError(f"Redis holds a broken record and will be rebuilt: {error}") from error
 

@@ -5,18 +5,17 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
 from bayplan.cluster.state import Cluster
-from bayplan.model.errors import BayplanError, BrokenRecordsError
+from bayplan.model.errors import BayplanError
 from bayplan.model.reports import Overview, problems_of
 from bayplan.store import keys
 from bayplan.store.connection import connect
 from bayplan.store.epochs import StartOverError, is_of_another_release
 from bayplan.store.loading import load
-from bayplan.store.reader import LogReader
+from bayplan.store.reader import BROKEN_RECORDS, LogReader
 from bayplan.store.reports import read_installation, read_report
 
 
@@ -73,7 +72,7 @@ class Follower:
                 yield redis
         except UnusableError:
             raise
-        except (StartOverError, msgspec.DecodeError, UnicodeDecodeError, BrokenRecordsError):
+        except (StartOverError, *BROKEN_RECORDS):
             raise UnusableError("Its Redis is being rebuilt, or holds records that cannot be read.") from None
         except (RedisError, BayplanError) as error:
             fault = error if isinstance(error, BayplanError) else type(error).__name__

@@ -5,10 +5,10 @@ from typing import Any
 from bayplan.kube.groups.dialect import Dialect, View
 from bayplan.kube.groups.reading import MAX_SHOWN
 from bayplan.kube.groups.registry import DIALECTS
-from bayplan.kube.objects import timestamp
 from bayplan.kube.paths import namespaced
 from bayplan.kube.writes import Patch
 from bayplan.model.groups import POOL, GroupStatus, Progress, dialect_of
+from bayplan.model.timestamps import timestamp
 
 
 def patches(key: str, shown: GroupStatus, progress: Progress, now: float = 0) -> list[Patch]:

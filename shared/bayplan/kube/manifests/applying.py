@@ -7,8 +7,8 @@ from bayplan.kube.manifests.claims import volume_claim
 from bayplan.kube.manifests.fields import Fields
 from bayplan.kube.manifests.records import put, reduce_fields
 from bayplan.kube.manifests.surroundings import Surroundings
-from bayplan.kube.objects import timestamp
 from bayplan.model.selectors import unpack_labels
+from bayplan.model.timestamps import timestamp
 
 # What matters about these is their state, which applying them again leaves alone.
 _STATEFUL = ("volume_claims", "volumes", "device_claims", "budgets", "reservations")

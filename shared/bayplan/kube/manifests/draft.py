@@ -13,11 +13,11 @@ from bayplan.kube.manifests.fields import FieldError, Fields, within
 from bayplan.kube.manifests.records import put, reduce_fields
 from bayplan.kube.manifests.surroundings import Surroundings
 from bayplan.kube.manifests.validation import check_template
-from bayplan.kube.objects import timestamp
 from bayplan.model.changes import Changes
 from bayplan.model.devices import DeviceClaim
 from bayplan.model.shape import Shape
 from bayplan.model.storage import VolumeClaim
+from bayplan.model.timestamps import timestamp
 
 MAX_PODS = 150_000  # Of all the files together. Kubernetes supports no more in a cluster.
 

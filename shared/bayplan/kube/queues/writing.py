@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 
 from bayplan.kube.custom import MAX_RESOURCES
-from bayplan.kube.objects import timestamp
 from bayplan.kube.paths import named
 from bayplan.kube.queues import GROUP, RESOURCE, VERSION
 from bayplan.kube.writes import Patch
 from bayplan.model.queues import QueueStatus, shown_amount
+from bayplan.model.timestamps import timestamp
 from bayplan.planning.queue_views import QueueView
 
 _MAX_SUMMARY = 120

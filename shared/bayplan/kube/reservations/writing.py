@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from bayplan.kube.objects import condition, timestamp
+from bayplan.kube.objects import condition
 from bayplan.kube.queues import GROUP, VERSION
 from bayplan.kube.reservations import MAX_TERMS, reservations_path
 from bayplan.kube.writes import Patch
 from bayplan.model.decisions import Booking
 from bayplan.model.queues import QUEUE, shown_amount
 from bayplan.model.reservations import Reservation, ReservationState
+from bayplan.model.timestamps import timestamp
 
 
 def successor_reservation(name: str, booking: Booking, seconds: int, **metadata: Any) -> dict[str, Any]:
