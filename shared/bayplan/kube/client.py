@@ -1,37 +1,24 @@
-"""The client of the API server.
+"""The client of the API server. The calls of the `kubernetes` package take twenty times the CPU.
 
-The `kubernetes` package supplies kubeconfig, in-cluster and exec credentials; its own calls take twenty times
-the CPU. Watches stream through aiohttp. Nothing here retries: callers know what is safe.
+Watches stream through aiohttp. Nothing here retries: callers know what is safe.
 """
 
 import asyncio
 import logging
-import os
 import socket
 import sys
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakSet
 
 import aiohttp
 import msgspec
-from kubernetes.aio.client import Configuration
-from kubernetes.aio.client.rest import RESTClientObject
-from kubernetes.aio.config.incluster_config import SERVICE_HOST_ENV_NAME, load_incluster_config
-from kubernetes.aio.config.kube_config import load_kube_config
 from yarl import URL
 
-from bayplan.kube.connections import (
-    CONNECT_SECONDS,
-    ConnectError,
-    Connections,
-    Route,
-    basic_credentials,
-    header_lines,
-)
+from bayplan.kube.connections import CONNECT_SECONDS, ConnectError, Connections, Route, header_lines
+from bayplan.kube.credentials import Credentials, load_credentials
 from bayplan.model.errors import BayplanError
 
 log = logging.getLogger(__name__)
@@ -41,6 +28,9 @@ T = TypeVar("T")
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+
+# Compression costs the API server more than it saves inside a cluster.
+_HEADERS = {"Accept": JSON, "Accept-Encoding": "identity", "User-Agent": "bayplan"}
 
 CREDENTIALS_MAX_AGE = 60.0
 _CREDENTIALS_RETRY_SECONDS = 5.0
@@ -107,9 +97,8 @@ class KubeClient:
         self._context = context
         self._refresh: asyncio.Task[None] | None = None
         self._stale_at = 0.0
-        self._identity: object = None
+        self._credentials: Credentials | None = None
         self._host = ""
-        self._is_authenticated = False
         self._headers: dict[str, str] = {}
         self._route: Route
         self._connections: Connections
@@ -221,56 +210,12 @@ class KubeClient:
             self._refresh = None
 
     async def _load_credentials(self) -> None:
-        settings = await _read_settings(self._kubeconfig, self._context)
-        token = await settings.get_api_key_with_prefix("BearerToken")
-        if self._is_authenticated and not (token or settings.cert_file):
-            raise BayplanError("the credential plugin gave nothing")  # The library only logs its failure.
-        try:
-            # Connections are pooled per TLS context, so keep it until a certificate changes.
-            files = (settings.ssl_ca_cert, settings.cert_file, settings.key_file)
-            identity = [settings.host, settings.proxy, *(Path(file).read_bytes() for file in files if file)]
-            route = self._route if identity == self._identity else _route_of(settings)
-            # Compression costs the API server more than it saves inside a cluster.
-            headers = {"Accept": JSON, "Accept-Encoding": "identity", "User-Agent": "bayplan"}
-            headers |= (
-                {"Authorization": token.strip()}
-                if token
-                else basic_credentials(route.server, "Authorization")
-            )
-            self._header_lines, self._headers = header_lines(headers), headers
-        except OSError as error:
-            raise BayplanError(f"cannot load the certificates of the kubeconfig: {error}") from error
-        except ValueError:
-            raise BayplanError("the kubeconfig has a malformed server, proxy or token") from None
-        if identity != self._identity:
-            if self._identity:
+        before = self._credentials
+        self._credentials = now = await load_credentials(self._kubeconfig, self._context, before)
+        self._headers = _HEADERS | now.headers
+        self._header_lines = header_lines(self._headers)
+        if not before or now.route is not before.route:
+            if before:
                 self._connections.close()
-            self._identity, self._route, self._connections = identity, route, Connections(route)
-        self._host, self._is_authenticated = settings.host, bool(token or settings.cert_file)
-        self._stale_at = time.monotonic() + CREDENTIALS_MAX_AGE
-
-
-def _route_of(settings: Configuration) -> Route:
-    tls, proxy = RESTClientObject(settings).ssl_context, URL(settings.proxy) if settings.proxy else None
-    return Route(URL(settings.host), tls, settings.tls_server_name, proxy)
-
-
-async def _read_settings(kubeconfig: str | None, context: str | None) -> Configuration:
-    settings = Configuration()
-    path = kubeconfig or os.environ.get("KUBECONFIG")
-    in_cluster = not path and SERVICE_HOST_ENV_NAME in os.environ
-    path = path or "~/.kube/config"
-    if not in_cluster and not any(Path(part).expanduser().is_file() for part in path.split(os.pathsep)):
-        raise BayplanError(f"there is no kubeconfig at {path}; pass --kubeconfig or set KUBECONFIG")
-    try:
-        if in_cluster:
-            load_incluster_config(settings)
-        else:
-            async with asyncio.timeout(60):  # Exec plugins have no timeout of their own.
-                await load_kube_config(path, context, settings, persist_config=False)
-    except Exception as error:
-        # The loader lets through whatever a malformed file causes. Later lines would quote the file.
-        cause = str(error).partition("\n")[0] or type(error).__name__
-        source = "the in-cluster credentials" if in_cluster else f"the kubeconfig {path}"
-        raise BayplanError(f"cannot load {source}: {cause}") from None
-    return settings
+            self._route, self._connections = now.route, Connections(now.route)
+        self._host, self._stale_at = now.host, time.monotonic() + CREDENTIALS_MAX_AGE
