@@ -149,7 +149,7 @@ rules:
     resources: [resourceclaims]
     verbs: [get, patch]
   - apiGroups: [resource.k8s.io]
-    resources: [resourceclaims/status]
+    resources: [resourceclaims/status, resourceclaims/binding]
     verbs: [patch]
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses]

@@ -49,6 +49,7 @@ def permissions(service: str, config: Config) -> list[Permission]:
             Permission("patch", "", "pods", "status"),
             *(Permission(verb, *claimed) for claimed in _CLAIMED for verb in ("get", "patch")),
             Permission("patch", "resource.k8s.io", "resourceclaims", "status"),
+            Permission("patch", "resource.k8s.io", "resourceclaims", "binding"),  # Checked from 1.36 on.
             Permission("get", "resource.k8s.io", "deviceclasses"),
             Permission("get", "batch", "jobs"),
             *(Permission("patch", each.group, each.resource) for each in DIALECTS.values()),
