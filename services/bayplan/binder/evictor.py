@@ -101,7 +101,13 @@ class Evictor:
                     self._reporter.show(uid, Wait("Unschedulable", f"preemption failed: {error}"))
         for uid in victims:
             if uid not in self._sent and self._is_for(claimant, uid):
-                self._drop(uid)
+                self._spare(uid)
+
+    def _spare(self, uid: str) -> None:
+        cluster = self._journal.cluster
+        if (victim := cluster.pods.get(uid)) and victim.doomed:  # The last binder may have broken its gang.
+            self.half_evicted.add(cluster.gangs.key_of(victim))
+        self._drop(uid)
 
     async def _each(self, request: Callable[[str], Awaitable[None]], uids: list[str]) -> None:
         """Make a few requests at a time, and stop after the first batch in which one fails."""
@@ -138,7 +144,7 @@ class Evictor:
         gang = cluster.gangs.of(victim) if victim and self._is_for(claimant, uid) else None
         if victim and gang and not gang.placed and self._is_wanted(claimant, uid, set()):
             reply = await writes.doom(self._calls.client, uid, victim)
-            if reply.transient:  # After any other refusal, its eviction tells what is the matter.
+            if writes.is_undecided(reply):  # After a refusal, its eviction tells what is the matter.
                 raise ApiError(f"the marking of {victim.full_name}", reply)
 
     def _is_wanted(self, claimant: str, uid: str, broken: set[str]) -> bool:
@@ -167,7 +173,7 @@ class Evictor:
         if not dry_run and (gang := cluster.gangs.of(victim)) and not gang.placed:
             broken.add(gang.key)
         reply = await writes.evict(self._calls.client, uid, victim, dry_run)
-        if reply.transient:
+        if writes.is_undecided(reply):
             raise ApiError(f"the eviction of {victim.full_name}", reply)
         if not reply.ok and not writes.is_about_another_pod(reply):
             self._backoffs.spare(uid, reply.message, _SPARE_SECONDS)

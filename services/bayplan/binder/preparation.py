@@ -58,7 +58,7 @@ class Preparation:
             reply = await writes.bind(
                 self._calls.client, bind.uid, bind.pod, bind.assumption.node, bind.annotations, dry_run=True
             )
-            if reply.transient:
+            if writes.is_undecided(reply):
                 raise ApiError(f"the binding of {bind.pod.full_name}", reply)
             if not reply.ok:
                 raise BayplanError(f"binding rejected: {reply.message}")

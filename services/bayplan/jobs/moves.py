@@ -109,7 +109,7 @@ class Mover:
         seconds, owners = BUDGET_SECONDS + found.seconds_to_replace, [owner | {"uid": self._movement.uid}]
         body = successor_reservation(name, booking, seconds, ownerReferences=owners)
         reply = await self._client.send("POST", reservations_path(move.namespace), body)
-        if reply.ok or reply.status == 409 or reply.transient:
+        if reply.ok or reply.status == 409 or writes.is_undecided(reply):
             return move
         return _to(move, "Refused", f"its Reservation cannot be created: {reply.message}")
 
@@ -136,7 +136,8 @@ class Mover:
             metrics.EVICTIONS.inc()
         if reply.ok or writes.is_about_another_pod(reply):
             return _to(move, "Evicting", "waiting for the replacement")
-        return _to(move, "Evicting" if reply.status == 429 or reply.transient else "Failed", reply.message)
+        may_pass = reply.status == 429 or writes.is_undecided(reply)
+        return _to(move, "Evicting" if may_pass else "Failed", reply.message)
 
     async def _pod(self, move: MoveState) -> _Found | None:
         if not (reply := await self._call("GET", namespaced("/api/v1", move.namespace, "pods", move.pod))):

@@ -14,6 +14,7 @@ from bayplan.model.timestamps import timestamp
 # The server gives up on a binding or an eviction after this long, which bounds how late one can land.
 WRITE_TIMEOUT = 5
 _MAX_NOTE_BYTES = 1024
+_REFUSALS = (b"more than one PodDisruptionBudget", b"webhook")  # These come with the status 500 too.
 _UNBINDABLE = (b"is being deleted", b"has non-empty .spec.schedulingGates", b"Precondition failed")
 
 
@@ -81,6 +82,11 @@ async def evict(client: KubeClient, uid: str, pod: Pod, dry_run: bool) -> Reply:
         "deleteOptions": {"preconditions": {"uid": uid}},
     }
     return await client.send("POST", f"{_path(pod)}/eviction?{_query(dry_run)}", eviction)
+
+
+def is_undecided(reply: Reply) -> bool:
+    """Whether a failed write is worth repeating. A timeout of etcd, after which it may land, gives 500."""
+    return reply.transient or (reply.status == 500 and not any(cause in reply.body for cause in _REFUSALS))
 
 
 def is_about_another_pod(reply: Reply) -> bool:
