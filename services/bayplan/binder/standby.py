@@ -46,15 +46,16 @@ class Standby:
                 reader, cluster = await wait_for_epoch(self._redis, lambda: None), Cluster()
                 async with reader.rebuilding_if_broken():
                     await load(reader, cluster.apply)
-                    self._warm = Warm(reader, cluster)
-                    await _keep_warm(reader, cluster)
-            self._warm = None
+                    await self._keep_warm(reader, cluster)
 
-
-async def _keep_warm(reader: LogReader, cluster: Cluster) -> None:
-    """It may be cancelled at any wait, and the cluster is then at the reader's position."""
-    while True:
-        for changes in await reader.read(_REST_SECONDS):
-            cluster.apply(changes)
-        cluster.take_news()
-        await asyncio.sleep(_REST_SECONDS if reader.caught_up else 0)
+    async def _keep_warm(self, reader: LogReader, cluster: Cluster) -> None:
+        """Cancelled at any wait, the cluster is at the reader's position. After a failure it may not be."""
+        try:
+            while True:
+                for changes in await reader.read(_REST_SECONDS):
+                    cluster.apply(changes)
+                cluster.take_news()
+                await asyncio.sleep(_REST_SECONDS if reader.caught_up else 0)
+        except asyncio.CancelledError:
+            self._warm = Warm(reader, cluster)
+            raise

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import partial
 
 from redis.asyncio import Redis
@@ -18,7 +18,7 @@ from bayplan.model.facts import Sync
 from bayplan.runtime import metrics
 from bayplan.runtime.service import Service, on_the_way_out, race, run_until_signalled
 from bayplan.store.connection import connect
-from bayplan.store.epochs import Position, StartOverError, current_position
+from bayplan.store.epochs import Position, StartOverError, current_position, request_relist
 from bayplan.store.reader import LogReader
 from bayplan.store.writer import LogWriter
 
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 MAX_BATCH = 1000
 _TICK_SECONDS = 0.25
 _ABSENT_KIND_SECONDS = 5.0
+_RESTORE_SECONDS = 5.0
 # Every entry wakes every process. After a busy batch, pause so that the next is larger. The pause blocks
 # on purpose: a process that is wholly asleep is not woken for each event, which halves its CPU time.
 _LINGER_PER_RECORD = 0.002
@@ -104,13 +105,30 @@ class _Term:
                 sync = page.sync.get(CURRENT, sync)
         identity, version = await cluster_position(self._client)
         if sync == Sync(self._start.relists) and ledger.can_resume(identity, version):
+            # Only a list tells how old the stored loads are.
+            ledger.versions |= {kind.collection.path: "" for kind in KINDS if "loads" in kind.tables}
             self._unlisted = {kind for kind in KINDS if not ledger.versions.get(kind.collection.path)}
             log.info("resuming the watches", extra={"epoch": self._start.epoch})
         else:
             ledger.forget_versions(identity)
         await race(
-            self._write(ledger), self._expire_loads(ledger), *(self._follow(kind, ledger) for kind in KINDS)
+            self._write(ledger),
+            self._expire_loads(ledger),
+            self._notice_restores(identity, version),
+            *(self._follow(kind, ledger) for kind in KINDS),
         )
+
+    async def _notice_restores(self, identity: str, version: str) -> None:
+        """A watch from a version that the server has not reached shows no error. It only stays silent."""
+        while True:
+            await asyncio.sleep(_RESTORE_SECONDS)
+            with suppress(BayplanError):  # The watches report it.
+                found, reached = await cluster_position(self._client)
+                are_numbers = version.isdecimal() and reached.isdecimal()
+                if found != identity or (are_numbers and int(reached) < int(version)):
+                    log.warning("the cluster is another one, or has gone back in time")
+                    await request_relist(self._redis)
+                identity, version = found, reached
 
     async def _write(self, ledger: Ledger) -> None:
         while True:
@@ -159,7 +177,7 @@ class _Term:
                         await self._offer(ledger)
                 await asyncio.sleep(0.1)  # A server that is shutting down ends each watch at once.
             except BayplanError as error:
-                # 504: the server has not reached our version, as after a restore from backup.
+                # 504: the server may say so when it has not reached our version.
                 if isinstance(error, ApiError) and error.status in (EXPIRED, 404, 504):
                     version = ""
                     if kind.optional and error.status == 404:
