@@ -33,8 +33,8 @@ def test_killing_a_service(api, bayplan, victim):
     assert len(bayplan.table("assumed")) > 0
     successor = bayplan.start(victim)
     assert_exactly_full(api)
-    assert ("resuming the watches" in successor.log) == (victim == "ingester")
     eventually(lambda: not bayplan.table("assumed"))
+    assert ("resuming the watches" in successor.log) == (victim == "ingester")
 
 
 @pytest.mark.parametrize("binder_survives", [True, False])
