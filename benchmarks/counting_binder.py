@@ -5,23 +5,22 @@ A line has a pod and its node, or `#` and how many pods a plan had and how many 
 
 import asyncio
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from bayplan.binder.judge import Judge
 from bayplan.cli.app import main
 from bayplan.kube.client import KubeClient, Reply
-from bayplan.model.decisions import Placement
-from bayplan.planning.fit import Fits
-from bayplan.planning.recheck import Outcome, recheck
+from bayplan.model.decisions import Decide, Plan
+from bayplan.planning.recheck import Outcome
 
 _FLUSH_SECONDS = 0.01
 _CREATED = Reply(201, b"{}")
 
 
 def run(tally: Path) -> None:
-    lines, send = list[str](), KubeClient.send
+    lines, send, recheck = list[str](), KubeClient.send, Judge._recheck
 
     def flush() -> None:
         with tally.open("a") as file:
@@ -40,14 +39,14 @@ def run(tally: Path) -> None:
             return await send(client, method, path, body, *rest)
         return _CREATED
 
-    def judge(fits: Fits, placements: Sequence[Placement], *rest: Any) -> Outcome:
-        outcome = recheck(fits, placements, *rest)
-        note(f"# {len(placements)} {len(outcome.accepted)}\n")
+    def count_plan(judge: Judge, plan: Plan, decide: Decide) -> Outcome:
+        outcome = recheck(judge, plan, decide)
+        note(f"# {len(plan.placements)} {len(outcome.accepted)}\n")
         return outcome
 
     with (
         patch.object(KubeClient, "send", count),
-        patch("bayplan.binder.judge.recheck", judge),
+        patch.object(Judge, "_recheck", count_plan),
         patch.object(sys, "argv", ["bayplan", "binder"]),
     ):
         main()

@@ -6,8 +6,9 @@ import pytest
 
 from bayplan.model.changes import CURRENT
 from bayplan.model.decisions import Control
+from bayplan.planning import headcount
 from bayplan.planning.partitions import SLOTS, deal_slots
-from tests.support.manifests import node, nodes, pinned_to, pod, pods
+from tests.support.manifests import ZONE, node, nodes, pinned_to, pod, pods
 from tests.support.world import World
 
 
@@ -96,3 +97,30 @@ def test_a_joining_worker_takes_only_its_share_of_the_slots():
     moved = [new for old, new in zip(before, after, strict=True) if old != new]
     assert set(moved) == {"d"}
     assert 0.2 < len(moved) / SLOTS < 0.3
+
+
+def test_the_parts_of_a_cycle_add_up_to_the_plans_of_several_cycles():
+    world, stepwise = (World(*nodes(200), *pods("p", 600)) for _ in range(2))
+    world.catch_up(0)
+    parts = list(world.planners[0].cycle_in_parts(world.now, lambda: True))
+    assert [len(part.placements) for part in parts] == [256, 256, 88]
+    assert not world.planners[0].cluster.assumed
+    for part in parts:
+        world.judge(part)
+    assert world.placed == stepwise.settle().placed
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_headcount_is_exact_unless_there_are_plenty(seed, monkeypatch):
+    monkeypatch.setattr(headcount, "PLENTY", 8)
+    monkeypatch.setattr(headcount, "_FIRST_ROWS", slice(12))
+    monkeypatch.setattr(headcount, "_LATER_ROWS", slice(12, None))
+    rng = random.Random(seed)
+    machines = [node(f"n{i}", rng.choice("ab"), cpu=rng.randint(1, 9)) for i in range(30)]
+    choices = ({}, {}, {"nodeSelector": {ZONE: "a"}})
+    backlog = [pod(f"p{i}", rng.randint(1, 10), **rng.choice(choices)) for i in range(60)]
+    world = World(*machines, *backlog)
+    counts = headcount.Headcounts(world.fits)
+    for each in backlog:
+        counted = counts.of(world.cluster.pods[each["metadata"]["name"]], 0, has_hold=False)
+        assert min(counted, 8) == min(len(world.feasible(each)), 8)

@@ -78,6 +78,8 @@ def patched(kernel, dice, is_traced):
         # Under the real sample of 100 nodes, the lead worker would place everything.
         sample = dice.pick(1, 2, 100)
         patch.setattr("bayplan.planning.planner.FAIR_SAMPLE", sample)
+        patch.setattr("bayplan.planning.planner.MAX_PLACEMENTS", dice.pick(2, 256))
+        patch.setattr("bayplan.planning.headcount.FAIR_SAMPLE", sample)
         patch.setattr("bayplan.planning.placement.FAIR_SAMPLE", sample)
         patch.setattr("bayplan.binder.window.SENDERS", dice.pick(2, 8))
         patch.setattr("bayplan.binder.reporter.WRITERS", 4)

@@ -14,11 +14,11 @@ from bayplan.binder.reporter import Reporter
 from bayplan.binder.rollback import Rollback
 from bayplan.cluster.state import Cluster
 from bayplan.model.changes import Changes
-from bayplan.model.decisions import Booking, Eviction, Hold, Plan, Report, Verdict
+from bayplan.model.decisions import Booking, Decide, Eviction, Hold, Plan, Report, Verdict
 from bayplan.planning.bookkeeper import Bookkeeper
 from bayplan.planning.fit import Fits
 from bayplan.planning.holds import nomination
-from bayplan.planning.recheck import recheck
+from bayplan.planning.recheck import Outcome, recheck
 from bayplan.planning.successors import departures, rooms_of_terminating
 from bayplan.planning.upkeep import keep_up, nominated_numa, rebuild_growth
 from bayplan.rules.devices import ALLOCATED_ELSEWHERE, idle_claims
@@ -110,9 +110,7 @@ class Judge:
             if record:
                 made.table(table)[key] = record
 
-        if plan.placements and (first := cluster.plannable(plan.placements[0].uid)):
-            self._bookkeeper.book_before(first, time.time(), self._journal.decide)
-        outcome = recheck(self._fits, plan.placements, time.time(), decide)
+        outcome = self._recheck(plan, decide)
         for uid in (*made.assumed, *(uid for uid in made.holds if nomination(cluster, uid))):
             self._reporter.forget(uid)
         self._bulletin.credit(plan.worker, [*made.assumed, *made.evictions])
@@ -124,6 +122,15 @@ class Judge:
         verdict = Verdict(plan.number, len(outcome.accepted), outcome.refusal)
         self._journal.decide("verdicts", plan.worker, verdict)
         metrics.PLANS.labels("refused" if outcome.refusal else "accepted").inc()
+
+    def _recheck(self, plan: Plan, decide: Decide) -> Outcome:
+        cluster = self._journal.cluster
+        last = cluster.verdicts.get(plan.worker)
+        if plan.follows and not (last and last.number == plan.number - 1 and not last.refusal):
+            return Outcome([], last.refusal if last and last.refusal else "the plan before it was lost")
+        if plan.placements and (first := cluster.plannable(plan.placements[0].uid)):
+            self._bookkeeper.book_before(first, time.time(), self._journal.decide)
+        return recheck(self._fits, plan.placements, time.time(), decide)
 
     def notice(self, uids: Iterable[str]) -> None:
         """These pods changed. Let go of those that are bound or gone."""

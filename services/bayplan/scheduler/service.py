@@ -20,6 +20,7 @@ from bayplan.store.workers import Heartbeat, remove_heartbeat, send_heartbeat, s
 log = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 0.5
+_CYCLE_SECONDS = 0.1  # After this a cycle begins no further part.
 _PLAN_LOST_SECONDS = 5.0
 
 
@@ -71,21 +72,29 @@ class _Worker:
             if not reader.caught_up or (submitted and not self._is_settled(submitted, planner.cluster, now)):
                 continue
             with metrics.CYCLE_SECONDS.time():
-                cycle = planner.cycle(time.time())
-            submitted = None
-            if cycle.placements or cycle.reports:
+                submitted, is_unfinished = await self._run_cycle(reader, planner, now)
+            if is_unfinished and not submitted:
+                wait = 0.0
+
+    async def _run_cycle(
+        self, reader: LogReader, planner: Planner, now: float
+    ) -> tuple[_Submitted | None, bool]:
+        """Return the last plan that was submitted, and whether there is more to do."""
+        submitted = None
+        for part in planner.cycle_in_parts(time.time(), lambda: time.monotonic() < now + _CYCLE_SECONDS):
+            if part.placements or part.reports:
                 self._plans += 1
+                origin = (self._service.identity, self._plans, reader.epoch, reader.position)
+                await submit_plan(
+                    self._redis, Plan(*origin, part.placements, part.reports, submitted is not None)
+                )
                 submitted = _Submitted(
                     self._plans, planner.cluster.control.attachment, now + _PLAN_LOST_SECONDS
                 )
-                worker, epoch = self._service.identity, reader.epoch
-                plan = Plan(worker, self._plans, epoch, reader.position, cycle.placements, cycle.reports)
-                await submit_plan(self._redis, plan)
-            elif cycle.unfinished:
-                wait = 0.0
+        return submitted, part.unfinished
 
     def _is_settled(self, plan: _Submitted, cluster: Cluster, now: float) -> bool:
-        """One plan at a time keeps the worker's state a pure fold. Replanning a lost one is harmless."""
+        """One cycle at a time keeps the worker's state a pure fold. Replanning a lost one is harmless."""
         verdict = cluster.verdicts.get(self._service.identity)
         answered = verdict is not None and verdict.number == plan.number
         return answered or cluster.control.attachment != plan.attachment or now >= plan.lost_at

@@ -16,13 +16,12 @@ from bayplan.kube.storage import DiskSources
 from bayplan.model.caches import cache_by_text
 from bayplan.model.facts import ClaimReference, Pod, Wait
 from bayplan.model.groups import Wishes
-from bayplan.model.limits import LIMITS, excess
+from bayplan.model.limits import LIMITS, MAX_GRACE, excess
 from bayplan.model.reservations import KEEP_ROOM
 from bayplan.model.selectors import pack_labels
 from bayplan.model.shape import Disk, Shape, shape_id
 
 DOOMED = "PreemptionOfGang"
-_MAX_GRACE = 3600  # Nobody waits longer than this for a terminating pod, which caps how long a hold lasts.
 _MAX_LIFETIME = 2**31
 _FEW = min(LIMITS.values())
 
@@ -217,7 +216,7 @@ def _record(metadata: Metadata, member: Membership, scheduler: str, node: str) -
 
 def _deleted(metadata: Metadata) -> int:
     """Positive even after a grace period so long that it overflowed in the API server."""
-    beyond = max(metadata.deletion_grace_period_seconds - _MAX_GRACE, 0)
+    beyond = max(metadata.deletion_grace_period_seconds - MAX_GRACE, 0)
     return max(unix_time(metadata.deletion_timestamp) - beyond, 1)
 
 

@@ -41,6 +41,7 @@ class Plan(Record, frozen=True):
     position: int  # For whoever debugs. The binder is always past it.
     placements: list[Placement] = []
     reports: list[Report] = []
+    follows: bool = False  # It was planned on top of the last, and counts only if all of that did.
 
 
 class Assumption(Record, frozen=True):

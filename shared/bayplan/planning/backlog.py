@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from sortedcontainers import SortedList
 
 from bayplan.cluster.gang import Gang
@@ -32,7 +33,7 @@ class _Stance(NamedTuple):
     situation: int  # A hash of the rest.
 
 
-class _Key(NamedTuple):
+class _Key(Struct, frozen=True):
     traits: Hashable
     stance: _Stance | None
     queue: str

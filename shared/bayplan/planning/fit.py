@@ -20,8 +20,8 @@ MAX_FITS = 2048
 _GATED = [rule for rule in RULES if rule.gate]
 
 
-def fit_key(cluster: Cluster, pod: Pod) -> Hashable:
-    """Pods with equal keys get the same answer from every rule."""
+def fit_key(cluster: Cluster, pod: Pod) -> tuple[Hashable, ...]:
+    """Pods with equal keys get the same answer from every rule. The shape comes first."""
     labels = cluster.read_labels.of(pod.labels)
     return (pod.shape, pod.namespace, labels, pod.owner, pod.gang, pod.queue, pod.volumes, pod.device_claims)
 

@@ -4,7 +4,7 @@ A park is made on the logged state, and the worker sees every later entry, so no
 """
 
 import math
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -92,11 +92,12 @@ class Parking:
         split = self._splits.get(twins) if park.asking else None
         return split.beyond if split and uid not in split.within else park.wait
 
-    def members_changed(self, twins: Twins) -> None:
-        if twins in self._parks and twins.tickets and not twins.gang:
-            self._to_tell.add(twins)
-        elif twins in self._parks:
-            self._wake(twins)
+    def members_changed(self, changed: Iterable[Twins]) -> None:
+        for twins in changed:
+            if twins in self._parks and twins.tickets and not twins.gang:
+                self._to_tell.add(twins)
+            elif twins in self._parks:
+                self._wake(twins)
 
     def missed_out(self, twins: Twins, *, is_certain: bool) -> bool:
         """Whether the room for which a gang was roused has gone to others. If not, it wakes fully."""

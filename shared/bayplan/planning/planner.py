@@ -7,21 +7,21 @@ As room runs out they close ranks, and pods with few feasible nodes all go to th
 A gang that is not sure to fit is passed by nobody: each worker tries it once all before it are placed.
 """
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-import numpy as np
-
 from bayplan.cluster.state import Cluster
 from bayplan.model.changes import POD_DECISIONS, Changes
-from bayplan.model.decisions import Control, Placement, Report
-from bayplan.model.facts import Pod, Wait
+from bayplan.model.decisions import Control, Hold, Placement, Report
+from bayplan.model.facts import Wait
 from bayplan.planning.backlog import Backlog
 from bayplan.planning.bounds import NO_RELIEF, copies_of
 from bayplan.planning.fit import Fits, ShapeFit
 from bayplan.planning.gangs import GangAttempt
+from bayplan.planning.headcount import MAX_AHEAD, Headcounts
 from bayplan.planning.holds import without_hold
 from bayplan.planning.lone_pods import claim_slot, explain, find_room, make_room
 from bayplan.planning.parking import Park, Parking
@@ -33,9 +33,8 @@ from bayplan.planning.refusals import Refusals
 from bayplan.planning.tickets import Ticket, Twins
 from bayplan.planning.units import lone
 
-MAX_PLACEMENTS = 256
-MAX_AHEAD = 2048  # How far down the queue all workers together place at once.
-_FIRST_ROWS, _LATER_ROWS = slice(2 * MAX_AHEAD), slice(2 * MAX_AHEAD, None)
+MAX_PLACEMENTS = 256  # In one part of a cycle.
+_MAX_PARTS = 4
 # A cycle must stay short, or the worker's heartbeat stops. Effort is that of `Fits`.
 MAX_EFFORT = 8000
 _EFFORT_PER_MISS = 20
@@ -54,14 +53,17 @@ class _Walk:
     """A cycle in progress."""
 
     floor: float  # The lowest priority that may be placed.
+    partition: Partition
+    placer: Placer
+    headcounts: Headcounts
     placements: list[Placement] = field(default_factory=list)
     unfinished: bool = False
     horizon: float = math.inf  # How many pods, ours or not, may be placed before a passed one could lose out.
     ahead: int = 0
-    planned: int = 0
+    planned: int = 0  # In the current part.
     effort: int = 0  # Of the attempts that failed.
     effort_before: int = 0  # The meter when the current attempt began.
-    feasible: dict[object, int] = field(default_factory=dict)
+    feasible: dict[Twins, int] = field(default_factory=dict)
     room: dict[ShapeFit, int] = field(default_factory=dict)
     done: set[Twins] = field(default_factory=set)
     without_slots: set[Twins] = field(default_factory=set)
@@ -107,103 +109,107 @@ class Planner:
         if self._listed_for != self.cluster.control.policy.scheduler_names:
             self._list_backlog()
         for table in ("pods", *POD_DECISIONS):
-            for twins in self._backlog.update(changes.table(table)):
-                self._parking.members_changed(twins)
-        for twins in self._backlog.update_read_labels():
-            self._parking.members_changed(twins)
+            self._parking.members_changed(self._backlog.update(changes.table(table)))
+        self._parking.members_changed(self._backlog.update_read_labels())
 
     def cycle(self, now: float) -> Cycle:
         """Plan the next pods. The cluster state is left as it was."""
-        self._now = now
-        self._follow_control(now)
-        self._refusals.hear(self.cluster.verdicts.get(self._worker))
-        news = self.cluster.take_news()
-        for twins in self._backlog.update_gangs(news.gangs) + self._backlog.update(news.regrouped):
-            self._parking.members_changed(twins)
-        if self._tree != self.cluster.queues.version:
-            self._tree = self.cluster.queues.version
-            self._searches.clear()
-            for twins in self._backlog.update_head_starts():
-                self._parking.members_changed(twins)
-        self._parking.wake_cured(news, now)
-        self._searches = {twins: search for twins, search in self._searches.items() if twins.tickets}
-        for search in self._searches.values():
-            search.ruled_out -= news.freed
-        if not (self._share and self.cluster.sync):
-            return Cycle()
-        busy_at = self.cluster.control.busy_at
-        walk = _Walk(floor=-math.inf if busy_at is None else busy_at + 1)
-        with self.cluster.trial():
-            self._walk(walk, *self._share)
-        self._refusals.proposed(walk.placements[0] if walk.placements else None)
-        reports = self._parking.take_reports(now) if self._share[0].is_lead else []
-        return Cycle(walk.placements, reports, walk.unfinished)
+        (whole,) = self.cycle_in_parts(now, lambda: False)
+        return whole
 
-    def _walk(self, walk: _Walk, partition: Partition, placer: Placer) -> None:
-        neighbours = self.cluster.neighbours
+    def cycle_in_parts(self, now: float, has_time: Callable[[], bool]) -> Iterator[Cycle]:
+        """Yield each full part at once, so that it is judged while the next is planned on top of it."""
+        self._now = now
+        self._follow_control()
+        self._follow_news()
+        if not (self._share and self.cluster.sync):
+            yield Cycle()
+            return
+        busy_at, given = self.cluster.control.busy_at, 0
+        walk = _Walk(-math.inf if busy_at is None else busy_at + 1, *self._share, Headcounts(self._fits))
+        with self.cluster.trial():
+            for part in self._walk(walk):
+                if part >= _MAX_PARTS or not has_time():
+                    break
+                yield Cycle(walk.placements[given:])
+                given = len(walk.placements)
+        self._refusals.proposed(walk.placements[0] if walk.placements else None)
+        reports = self._parking.take_reports(now) if walk.partition.is_lead else []
+        yield Cycle(walk.placements[given:], reports, walk.unfinished)
+
+    def _walk(self, walk: _Walk) -> Iterator[int]:
+        """Try the backlog in queue order. Yield the number of each part that is full."""
+        neighbours, parts = self.cluster.neighbours, itertools.count(1)
         most_compared = neighbours.compared + _MAX_COMPARED
         for ticket, twins in self._backlog.walk(walk.done, partial(self._room_for, walk)):
-            is_too_far = walk.ahead >= min(walk.horizon, MAX_AHEAD) or walk.planned >= MAX_PLACEMENTS
-            if is_too_far or -ticket.urgency < walk.floor:
+            if walk.ahead >= min(walk.horizon, MAX_AHEAD) or -ticket.urgency < walk.floor:
                 return
+            if walk.planned >= MAX_PLACEMENTS:
+                walk.planned = 0
+                yield next(parts)
             if walk.effort >= MAX_EFFORT or neighbours.compared >= most_compared:
                 walk.unfinished = True
                 return
             walk.effort_before = self._fits.effort
-            if not (self._try_gang if twins.gang else self._try_pod)(walk, ticket, twins, partition, placer):
+            if not (self._try_gang if twins.gang else self._try_pod)(walk, ticket, twins):
                 return
 
-    def _try_pod(
-        self, walk: _Walk, ticket: Ticket, twins: Twins, partition: Partition, placer: Placer
-    ) -> bool:
+    def _try_pod(self, walk: _Walk, ticket: Ticket, twins: Twins) -> bool:
         """Return whether the walk goes on."""
         cluster, uid, pod = self.cluster, ticket.uid, twins.pod
         hold = cluster.holds.get(uid)
         with without_hold(cluster, uid):
             if (nodes := walk.feasible.get(twins)) is None:
-                nodes = walk.feasible[twins] = self._count_feasible(walk, pod, hold is not None)
+                nodes = walk.feasible[twins] = walk.headcounts.of(pod, walk.ahead, has_hold=hold is not None)
             claim = self._claim(walk, uid, twins) if cluster.bookings else None
             nodes = max(nodes, claim is not None)
-            is_scarce = (
-                claim or nodes < FAIR_SAMPLE or hold is not None or (twins.queue and self._is_limited(twins))
-            )
-            if nodes and not (partition.is_lead if is_scarce else partition.owns[ticket.slot]):
+            is_scarce = claim or nodes < FAIR_SAMPLE or hold or (twins.queue and self._is_limited(twins))
+            if nodes and not (walk.partition.is_lead if is_scarce else walk.partition.owns[ticket.slot]):
                 self._leave_to_another(walk, ticket, twins, 1, nodes)
                 return True
-            placement = claim or (find_room(placer, uid, pod, hold) if nodes else None)
+            placement = claim or (find_room(walk.placer, uid, pod, hold) if nodes else None)
             if not placement or self._refusals.is_futile(placement):
-                pod, is_overtaken = cluster.pods[uid], self._is_overtaken(ticket)
-                preemptor = self._searches.pop(twins, None) or Preemptor(self._fits, pod, self._now)
-                if not placement:
-                    placement = make_room(placer, uid, preemptor, hold, is_overtaken=is_overtaken)
-                if preemptor.unfinished:
-                    if not walk.placements:
-                        self._searches[twins] = preemptor
-                    walk.unfinished = True
-                    return False
-                if not placement or self._refusals.is_futile(placement):
-                    return self._give_up(
-                        walk, twins, partial(explain, uid, preemptor, hold, is_overtaken=is_overtaken)
-                    )
-                walk.effort += _EFFORT_PER_MISS + self._fits.effort - walk.effort_before
-                if placement.action == "review":
-                    return self._ask_for_review(walk, ticket, twins, placement, is_holding=hold is not None)
-                if not partition.is_lead:
-                    return False
+                outcome = self._try_harder(walk, ticket, twins, hold, is_refused=placement is not None)
+                if isinstance(outcome, bool):
+                    return outcome
+                pod, placement = cluster.pods[uid], outcome
         commit(self._fits, pod, placement, self._now, cluster.put)
         walk.add(placement)
         return True
 
-    def _try_gang(
-        self, walk: _Walk, ticket: Ticket, twins: Twins, partition: Partition, placer: Placer
-    ) -> bool:
+    def _try_harder(
+        self, walk: _Walk, ticket: Ticket, twins: Twins, hold: Hold | None, *, is_refused: bool
+    ) -> Placement | bool:
+        """Borrow room, evict or take a turn. Return the placement to commit, or whether the walk goes on."""
+        uid, is_overtaken = ticket.uid, self._is_overtaken(ticket)
+        preemptor = self._searches.pop(twins, None) or Preemptor(
+            self._fits, self.cluster.pods[uid], self._now
+        )
+        placement = (
+            None if is_refused else make_room(walk.placer, uid, preemptor, hold, is_overtaken=is_overtaken)
+        )
+        if preemptor.unfinished:
+            if not walk.placements:
+                self._searches[twins] = preemptor
+            walk.unfinished = True
+            return False
+        if not placement or self._refusals.is_futile(placement):
+            return self._give_up(
+                walk, twins, partial(explain, uid, preemptor, hold, is_overtaken=is_overtaken)
+            )
+        walk.effort += _EFFORT_PER_MISS + self._fits.effort - walk.effort_before
+        if placement.action == "review":
+            return self._ask_for_review(walk, ticket, twins, placement, is_holding=hold is not None)
+        return placement if walk.partition.is_lead else False
+
+    def _try_gang(self, walk: _Walk, ticket: Ticket, twins: Twins) -> bool:
         """Return whether the walk goes on."""
         walk.done.add(twins)
         if self._parking.missed_out(twins, is_certain=not walk.placements):
             return True
         gang, pods = self.cluster.gangs[twins.gang], len(twins.tickets)
-        attempt, is_overtaken = GangAttempt(placer, gang, self._now), self._is_overtaken(ticket)
-        if (nodes := attempt.plenty()) and not partition.owns[ticket.slot]:
+        attempt, is_overtaken = GangAttempt(walk.placer, gang, self._now), self._is_overtaken(ticket)
+        if (nodes := attempt.plenty()) and not walk.partition.owns[ticket.slot]:
             self._leave_to_another(walk, ticket, twins, pods, nodes)
             return True
         if attempt.can_be_tried and walk.horizon < (walk.ahead + pods if nodes else math.inf):
@@ -214,7 +220,7 @@ class Planner:
                 trial.keep = True
                 walk.add(placement)
                 # Members above the minimum come next, but are listed singly only in the next cycle.
-                return attempt.is_seated and not gang.waiting and bool(nodes or partition.is_lead)
+                return attempt.is_seated and not gang.waiting and bool(nodes or walk.partition.is_lead)
         review = Placement(ticket.uid, "", "review")
         if not (placement or self._refusals.is_futile(review)) and attempt.remedy(is_overtaken=is_overtaken):
             return self._ask_for_review(
@@ -229,18 +235,6 @@ class Planner:
         if not (placement := claim_slot(self._fits, lone(uid, twins.pod))):
             walk.without_slots.add(twins)
         return placement
-
-    def _count_feasible(self, walk: _Walk, pod: Pod, has_hold: bool) -> int:
-        """Many queues' twins may have one shape, which is then counted once. It stops at plenty."""
-        fit = self._fits.of(pod)
-        is_shared = not (fit.wide or has_hold or fit.barred())
-        if not (is_shared and (nodes := walk.feasible.get(fit.local, 0)) > walk.ahead + FAIR_SAMPLE):
-            nodes = int(np.count_nonzero(fit.allows(_FIRST_ROWS)))
-            if nodes <= MAX_AHEAD + FAIR_SAMPLE and self.cluster.nodes.size > _FIRST_ROWS.stop:
-                nodes += int(np.count_nonzero(fit.allows(_LATER_ROWS)))
-        if is_shared:
-            walk.feasible[fit.local] = nodes
-        return nodes
 
     def _room_for(self, walk: _Walk, twins: Twins) -> int:
         """Return how many more of them fit on the nodes, and under the limits that other queues share."""
@@ -297,11 +291,25 @@ class Planner:
         self._parking = Parking(self._backlog)
         self._searches.clear()
 
-    def _follow_control(self, now: float) -> None:
+    def _follow_news(self) -> None:
+        """Bring the backlog, the parks and the searches up to date with what the log has changed."""
+        backlog, parking, news = self._backlog, self._parking, self.cluster.take_news()
+        self._refusals.hear(self.cluster.verdicts.get(self._worker))
+        parking.members_changed(backlog.update_gangs(news.gangs) + backlog.update(news.regrouped))
+        if self._tree != self.cluster.queues.version:
+            self._tree = self.cluster.queues.version
+            self._searches.clear()
+            parking.members_changed(backlog.update_head_starts())
+        parking.wake_cured(news, self._now)
+        self._searches = {twins: search for twins, search in self._searches.items() if twins.tickets}
+        for search in self._searches.values():
+            search.ruled_out -= news.freed
+
+    def _follow_control(self) -> None:
         before, control = self._control, self.cluster.control
         self._control = control
         if (control.attachment, control.workers[:1]) != (before.attachment, before.workers[:1]):
-            self._parking.retry_all(now)
+            self._parking.retry_all(self._now)
         if control.workers != before.workers:
             self._share = None
             if self._worker in control.workers:

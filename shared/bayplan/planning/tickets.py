@@ -1,14 +1,14 @@
 """The entries of the backlog."""
 
 from collections.abc import Hashable
-from typing import NamedTuple
 
+from msgspec import Struct
 from sortedcontainers import SortedList
 
 from bayplan.model.facts import Pod
 
 
-class Ticket(NamedTuple):
+class Ticket(Struct, frozen=True, order=True, gc=False):
     """A place in the queue. One queue's tickets sort in its order; creation times are whole seconds."""
 
     urgency: int  # The negated priority.

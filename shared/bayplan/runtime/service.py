@@ -1,6 +1,7 @@
 """The shell around a service: its identity, retries through outages, and a clean stop."""
 
 import asyncio
+import gc
 import logging
 import os
 import secrets
@@ -70,6 +71,7 @@ def run_until_signalled(main: Coroutine[Any, Any, None]) -> None:
             task.result()
         log.info("stopped")
 
+    gc.set_threshold(20_000, 3, 3)  # A plan makes thousands of objects that stay, and hardly any cycles.
     uvloop.run(supervised())
 
 
