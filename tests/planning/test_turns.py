@@ -205,6 +205,14 @@ def test_nobody_waits_for_a_driver_whose_executors_it_would_keep_out():
     assert list(world.arrive(executor).advance(60).placed) == ["executor"]
 
 
+def test_nobody_waits_for_a_gang_whose_missing_member_it_would_keep_out():
+    first, second = (member("x-k8s", "g", pod(name, restartPolicy="Never")) for name in ("g-0", "g-1"))
+    first["spec"]["nodeName"] = "n"
+    big = pod("big", 4, priority=9, preemptionPolicy="Never")
+    world = World(node("n", cpu=4), *grouped("g", 2, []), first, second, big).settle()
+    assert (list(world.placed), held(world)) == (["g-1"], [])
+
+
 def test_a_pod_that_no_ending_would_help_costs_no_search():
     busy = pods("job", 400, "10m", nodeName="n", restartPolicy="Never")
     world = World(node("n", pods=500), *busy, pod("lonely", affinity=attract(HOST, app="absent")))

@@ -123,7 +123,7 @@ class RedisModel:
 
     def _live_epoch(self):
         meta = self._data[keys.META]
-        return meta.get("epoch", "") if meta.get("origin") == self._origin else ""
+        return meta.get("epoch") if meta.get("origin") == self._origin else None
 
     def rotate(self, touched, arguments):
         """The history never gets that long."""

@@ -150,3 +150,11 @@ def test_pages_never_bring_a_pod_before_its_shape(with_log, monkeypatch, seed):
             expected = dict(world.cluster.pods), dict(world.cluster.shapes)
             await write(20)
         assert (loaded.pods, loaded.shapes) == expected
+
+
+def test_nothing_is_written_between_epochs(with_log):
+    @with_log
+    async def _(redis, ingester, epoch):
+        await redis.hset(keys.META, "origin", "another server")
+        with pytest.raises(StartOverError):
+            await ingester.append((await current_position(redis)).epoch, entry(a=""))

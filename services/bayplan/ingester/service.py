@@ -54,7 +54,9 @@ async def _serve_term(service: Service, redis: Redis, client: KubeClient) -> Non
         await asyncio.sleep(_TICK_SECONDS)
     try:
         await writer.begin_epoch()
-        term = _Term(service, redis, client, writer, await current_position(redis))
+        if not (start := await current_position(redis)).epoch:
+            raise StartOverError("the epoch ended as it began")
+        term = _Term(service, redis, client, writer, start)
         await race(term.ingest(), term.hold_office())
     except asyncio.CancelledError:
         await on_the_way_out(writer.resign())

@@ -53,14 +53,14 @@ def _gang_key(cluster: Cluster, unit: str) -> str:
 
 
 def _is_ender(cluster: Cluster, uid: str, spared_gang: str, now: float) -> bool:
-    """A gang cannot wait for its own members to end, nor anyone for a driver whose executors it keeps out."""
+    """A gang cannot wait for its own members to end, nor anyone for a pod whose fellows it keeps out."""
     pod = cluster.pods.get(uid)
     if not (pod and (pod.node or uid in cluster.assumed) and ends_at(pod, now)):
         return False
     if pod.deleted or not (gang := cluster.gangs.of(pod)):
         return True
-    is_driver = gang.waiting and not pod.lifetime and (pod.owner, pod.shape) not in gang.waiting_kinds
-    return gang.key != spared_gang and not is_driver
+    needs_others = gang.waiting and (gang.is_short or (pod.owner, pod.shape) not in gang.waiting_kinds)
+    return gang.key != spared_gang and bool(pod.lifetime or not needs_others)
 
 
 def enders_on(cluster: Cluster, rows: Iterable[int], spared_gang: str, now: float) -> list[_Ender]:

@@ -12,7 +12,7 @@ local function origin()
 end
 local function live_epoch()
   local meta = redis.call('HMGET', KEYS[1], 'epoch', 'origin')
-  return meta[2] == origin() and meta[1] or ''
+  return meta[2] == origin() and meta[1]
 end
 """
 
@@ -38,7 +38,7 @@ end
 
 # KEYS: meta, then everything to empty. ARGV: the ingester's token, a new epoch.
 BEGIN_EPOCH = f"""{_PRELUDE}
-if redis.call('HGET', KEYS[1], 'ingester') == ARGV[1] and live_epoch() == '' then
+if redis.call('HGET', KEYS[1], 'ingester') == ARGV[1] and not live_epoch() then
   redis.call('UNLINK', unpack(KEYS))
   redis.call('HSET', KEYS[1], 'ingester', ARGV[1], 'epoch', ARGV[2], 'origin', origin())
 end
