@@ -15,7 +15,7 @@ from bayplan.binder.journal import Journal
 from bayplan.binder.slow_calls import SlowCalls
 from bayplan.kube import claim_writes, writes
 from bayplan.kube.claim_writes import ClaimLostError
-from bayplan.kube.client import ApiError
+from bayplan.kube.client import ApiError, Reply
 from bayplan.model.decisions import Assumption
 from bayplan.model.errors import BayplanError
 from bayplan.model.facts import Pod
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 DEADLINE_SECONDS = 600  # As in kube-scheduler.
 _CHECK_SECONDS = 3.0
+_CLASS_SECONDS = 0.5
 _UNDO_SECONDS = 60
 
 
@@ -32,6 +33,7 @@ class Preparation:
     def __init__(self, calls: SlowCalls, journal: Journal) -> None:
         self._calls = calls
         self._journal = journal
+        self._classes: dict[str, tuple[float, Reply]] = {}  # By path, with the time until which it serves.
 
     async def prepare(self, bind: Bind, is_called_off: Callable[[], bool]) -> None:
         """Raises `BayplanError` if the pod must give up its node."""
@@ -76,7 +78,7 @@ class Preparation:
                     log.warning("cannot release devices", extra={"claim": claim, "cause": str(error)})
 
     async def _write(self, uid: str, pod: Pod, assumption: Assumption, again: bool) -> None:
-        cluster, call = self._journal.cluster, self._calls.call
+        cluster, call = self._journal.cluster, self._call
         steps = []
         for key, volume in assumption.volumes:
             if not (claim := cluster.storage.volume_claims.get(key)):
@@ -94,6 +96,16 @@ class Preparation:
             )
         for step in steps:
             await self._calls.persist(step, DEADLINE_SECONDS)
+
+    async def _call(self, method: str, path: str, body: object) -> Reply:
+        """A class's opaque config never enters the log, so it is read here, once for a burst of claims."""
+        if not path.startswith(claim_writes.DEVICE_CLASSES):
+            return await self._calls.call(method, path, body)
+        now = time.monotonic()
+        self._classes = {key: each for key, each in self._classes.items() if now < each[0]}
+        known = self._classes.get(path) or (now + _CLASS_SECONDS, await self._calls.call(method, path, body))
+        self._classes[path] = known
+        return known[1]
 
     def _missing(self, uid: str, assumption: Assumption) -> str:
         storage, devices = self._journal.cluster.storage, self._journal.cluster.devices

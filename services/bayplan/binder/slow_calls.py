@@ -23,6 +23,10 @@ class SlowCalls:
         self._lease = lease
         self._slots = asyncio.Semaphore(_AT_ONCE)
 
+    @property
+    def busy(self) -> bool:
+        return self._slots.locked()
+
     async def call(self, method: str, path: str, body: object) -> Reply:
         return await self.client.call(method, path, body, MERGE_PATCH)
 

@@ -62,7 +62,7 @@ class BinderTerm:
         self._journal = journal = Journal()
         self._backoffs = backoffs = Backoffs(journal)
         self._reporter = reporter = Reporter(client, lease, journal, service.identity)
-        slow_calls = SlowCalls(client, lease)
+        self._slow_calls = slow_calls = SlowCalls(client, lease)
         self._binds = Binds(client, lease, journal, reporter, backoffs, Preparation(slow_calls, journal))
         self._bulletin = bulletin = Bulletin(journal)
         self._evictor = Evictor(slow_calls, journal, reporter, backoffs, bulletin)
@@ -81,7 +81,7 @@ class BinderTerm:
                 binds.run(),
                 self._evictor.tasks.run(),
                 self._rollback.tasks.run(),
-                reporter.run(lambda: binds.window.busy),
+                reporter.run(lambda: binds.window.busy or self._slow_calls.busy),
                 self._groups.run(lambda: binds.window.busy),
                 self._reservations.run(lambda: binds.window.busy),
                 self._queues.run(lambda: binds.window.busy),

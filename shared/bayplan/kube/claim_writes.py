@@ -20,6 +20,7 @@ Call = Callable[[str, str, object], Awaitable[Reply]]
 
 _FINALIZER = "resource.kubernetes.io/delete-protection"
 _DEVICES = "/apis/resource.k8s.io/v1"
+DEVICE_CLASSES = f"{_DEVICES}/deviceclasses"
 
 
 class ClaimLostError(BayplanError):
@@ -105,7 +106,7 @@ async def _allocation_result(call: Call, claim: Any, classes: dict[str, str], al
     granted = list(dict.fromkeys(grant.request for grant in allocation.grants))
     config = []
     for name in dict.fromkeys(classes[request] for request in granted):
-        device_class = (await call("GET", named(f"{_DEVICES}/deviceclasses", name), None)).json()
+        device_class = (await call("GET", named(DEVICE_CLASSES, name), None)).json()
         requests = [request for request in granted if classes[request] == name]
         config += [
             each | {"source": "FromClass", "requests": requests}
