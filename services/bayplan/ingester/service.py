@@ -186,7 +186,7 @@ class _Term:
                         continue  # Its CRD was removed. The next list finds nothing, and drops its records.
                 self._failing.add(kind)
                 log.warning("cannot follow the API server", extra={"cause": str(error)})
-                await asyncio.sleep(1)
+                await asyncio.sleep(max(error.retry_after if isinstance(error, ApiError) else 0, 1))
 
     async def _list(self, kind: Kind, ledger: Ledger) -> str:
         absent, version = ledger.keys(kind), ""

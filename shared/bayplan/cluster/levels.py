@@ -1,6 +1,6 @@
 """Usage split by priority, from which preemption tells where evicting could possibly help."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator, Mapping
 from typing import Literal
 
 import numpy as np
@@ -22,15 +22,41 @@ class Level:
         self.largest = Requested(size, offered)  # At least the largest single request on each node.
 
 
-class Levels(dict[tuple[int, Standing], Level]):
-    """Keyed by priority and standing. Other schedulers' pods are left out until they leave."""
+class Levels(Mapping[tuple[int, Standing], Level]):
+    """Keyed by priority and standing. Other schedulers' pods are left out until they leave.
+
+    Changes wait until someone looks, since most are part of a trial and are undone before that.
+    """
 
     def __init__(self, schedulers: frozenset[str], offered: Container[str], size: int = 0) -> None:
         self._offered = offered
         self.size = size
         self._schedulers = schedulers
+        self._levels: dict[tuple[int, Standing], Level] = {}
+        self._pending: list[tuple[int, int, Seat]] = []
+
+    def __getitem__(self, key: tuple[int, Standing]) -> Level:
+        return self.settle()[key]
+
+    def __iter__(self) -> Iterator[tuple[int, Standing]]:
+        return iter(self.settle())
+
+    def __len__(self) -> int:
+        return len(self.settle())
 
     def change(self, seat: Seat, row: int, sign: int) -> None:
+        if self._pending and self._pending[-1] == (-sign, row, seat):
+            self._pending.pop()
+        else:
+            self._pending.append((sign, row, seat))
+
+    def settle(self) -> dict[tuple[int, Standing], Level]:
+        for sign, row, seat in self._pending:
+            self._add(seat, row, sign)
+        self._pending.clear()
+        return self._levels
+
+    def _add(self, seat: Seat, row: int, sign: int) -> None:
         if not (level := self._count(seat, sign)):
             return
         level.seats[row] += sign
@@ -47,6 +73,7 @@ class Levels(dict[tuple[int, Standing], Level]):
                 largest[row] = amount
 
     def add_crowd(self, load: Load) -> None:
+        self.settle()
         if level := self._count(load.like, int(load.requests["pods"].sum())):
             level.seats[load.rows] += load.requests["pods"]
             for resource, amounts in load.requests.items():
@@ -59,17 +86,17 @@ class Levels(dict[tuple[int, Standing], Level]):
             return None
         running: Standing = "batch" if seat.may_be_batch else "service"
         key = (seat.priority, "leaving" if seat.leaving else "held" if seat.held else running)
-        if (level := self.get(key)) is None:
-            level = self[key] = Level(self.size, self._offered)
+        if (level := self._levels.get(key)) is None:
+            level = self._levels[key] = Level(self.size, self._offered)
         level.pods += pods
         if level.pods:
             return level
-        del self[key]
+        del self._levels[key]
         return None
 
     def grow(self, size: int) -> None:
         self.size = size
-        for level in self.values():
+        for level in self._levels.values():
             level.seats = grown(level.seats, size)
             level.requested.grow(size)
             level.largest.grow(size)

@@ -37,6 +37,7 @@ class Cluster(Tables):
             if shape is None:
                 self.shapes.pop(key, None)
         self.gangs.forget_empty()
+        self.levels.settle()
         if changes.queue_specs or changes.served:
             other_records.rebuild_queues(self)
 

@@ -89,6 +89,7 @@ class ApiError(BayplanError):
         super().__init__(f"the API server answered {reply.status} to {request}: {reply.message}")
         self.status = reply.status
         self.transient = reply.transient
+        self.retry_after = reply.retry_after
 
 
 class KubeClient:
