@@ -157,3 +157,10 @@ def test_only_pods_that_wait_for_a_worker_count_as_plannable():
     world.decide("control", CURRENT, replace(world.cluster.control, busy_at=0))
     world.catch_up(0)
     assert world.planners[0].plannable == 0
+
+
+def test_a_nomination_that_lands_without_its_hold_is_reported_away():
+    world = World(node("n", cpu=1), waiting := pod("p", 2)).settle()
+    world.waits.clear()
+    world.put(waiting | {"status": {"nominatedNodeName": "n"}})
+    assert list(world.settle().waits) == ["p"]

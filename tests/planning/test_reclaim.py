@@ -5,7 +5,7 @@ import pytest
 from tests.planning.test_gang_preemption import BATCH, evicted_for, full
 from tests.planning.test_queues import backlog
 from tests.support.gangs import GPU, gang, gpu_nodes, gpus, names
-from tests.support.manifests import node, nodes, pod
+from tests.support.manifests import node, nodes, pinned_to, pod
 from tests.support.queues import in_queue, queue
 
 
@@ -159,3 +159,19 @@ def test_nobody_counts_on_a_victim_that_it_would_spare_by_taking_the_hold():
     assert (list(world.cluster.holds), list(world.cluster.evictions)) == (["first"], ["large"])
     world.arrive(*in_queue("red", [pod("second", 3, priority=-1)]))
     assert "first" in world.cluster.holds
+
+
+def test_a_hold_is_taken_over_with_its_victim_by_a_pod_that_may_evict_that():
+    world = full(nodes(2, cpu=1), cpus("a", 2), *backlog("a", 2))
+    (node_held,) = (
+        hold.node for hold in world.arrive(*in_queue("a", [pod("p", priority=1)])).cluster.holds.values()
+    )
+    world.arrive(*in_queue("a", [pod("q", priority=2, affinity=pinned_to(node_held))]))
+    assert world.cluster.holds["q"].node == node_held
+
+
+def test_nor_does_it_count_on_such_a_victim_by_taking_the_holds_quota():
+    red = cpus("red", 2, limit={"cpu": 3})
+    world = full([node("n", cpu=3)], red, pod("large", 3, priority=20))
+    world.arrive(*in_queue("red", [pod("small"), pod("beyond", 3, priority=10)]))
+    assert (list(world.cluster.holds), list(world.cluster.evictions)) == (["small"], ["large"])

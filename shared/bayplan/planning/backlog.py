@@ -106,7 +106,7 @@ class Backlog:
         return self._entries[uid][1] if uid in self._entries else None
 
     def update(self, uids: Iterable[str]) -> list[Twins]:
-        """Follow changes to these pods. Return the twins that gained or lost one."""
+        """Follow changes to these pods. Return the twins that gained one, lost one or have one to tell."""
         cluster, touched = self._cluster, []
         for uid in uids:
             pod, entry, stance, key = cluster.plannable(uid), self._entries.get(uid), None, None
@@ -126,6 +126,9 @@ class Backlog:
                 entry = None
             if pod and key and not entry:
                 touched.append(self._add(uid, pod, key))
+            elif entry and pod and pod.nominated and uid not in cluster.holds:
+                entry[1].untold.add(uid)  # The nomination landed after its hold had gone.
+                touched.append(entry[1])
         self._moved.update(touched)
         return list(dict.fromkeys(touched))
 

@@ -97,7 +97,7 @@ class Clearer:
             return now._replace(displaced=(later or now).displaced, ready=True)
 
         placed = [uid for uid in outranked if uid not in holders and uid not in cluster.evictions]
-        holders = victims.yielding(holders, leaving)
+        holders = victims.yielding(holders)
         evictable = [uid for uid in placed if not cluster.pods[uid].deleted and victims.may_go([uid], row)]
         if not (leaving or holders or evictable):
             return None

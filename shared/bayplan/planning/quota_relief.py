@@ -88,7 +88,7 @@ def quota_relief(cluster: Cluster, victims: Victims, demands: Demands, now: floa
     leaving = [uid for uid in leaving if uid not in cluster.heirs]
     excess -= _freed(cluster, leaving)
     displaced = []
-    for uid in victims.yielding(sorted(uid for uid in charged if uid not in placed), leaving):
+    for uid in victims.yielding(sorted(uid for uid in charged if uid not in placed)):
         if (freed := _freed(cluster, [uid])).keys() & excess.keys() and victims.outranks(uid):
             displaced.append(uid)
             excess -= freed

@@ -107,15 +107,27 @@ class Victims:
             return False
         return self._claim is None or self._is_unguarded(uid)
 
-    def yielding(self, holds: list[str], leaving: list[str]) -> list[str]:
+    def yielding(self, holds: list[str]) -> list[str]:
         """Leave out the holds whose victims are still to be evicted, unless it may evict those itself.
 
         They would be spared once their claimant has lost its hold, so their room cannot be counted on.
         """
+        cluster, due = self._cluster, defaultdict[str, list[str]](list)
+        claimants = {uid: cluster.holds[uid].unit or uid for uid in holds}
+        asked = set(claimants.values())
+        self.fits.surveyed += len(cluster.evictions) // 16 if holds else 0
+        for uid, eviction in cluster.evictions.items() if holds else ():
+            if eviction.claimant in asked and cluster.seat(uid) and not cluster.occupant(uid).deleted:
+                due[eviction.claimant].append(uid)
+        firm = {claimant for claimant, victims in due.items() if not self._may_take_over(victims)}
+        return [uid for uid in holds if claimants[uid] not in firm]
+
+    def _may_take_over(self, due: list[str]) -> bool:
         cluster = self._cluster
-        due = (uid for uid in leaving if not cluster.pods[uid].deleted) if holds else ()
-        claimants = {cluster.evictions[uid].claimant for uid in due if not self.outranks(uid)}
-        return [uid for uid in holds if (cluster.holds[uid].unit or uid) not in claimants]
+        with cluster.trial():
+            for uid in due:
+                cluster.put("evictions", uid, None)
+            return all(map(self.outranks, due)) and self.may_go(due)
 
     def within_guarantees(self, lumps: Iterable[list[str]]) -> list[list[str]]:
         """Return those that may go, one after another. Each takes its queue closer to its guarantee."""
