@@ -26,6 +26,7 @@ from bayplan.store.epochs import StartOverError
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+_COLLECT_SECONDS = 30
 OUTAGES = (BayplanError, RedisError, StartOverError)
 
 
@@ -66,7 +67,8 @@ def run_until_signalled(main: Coroutine[Any, Any, None]) -> None:
         task = asyncio.ensure_future(main)
         for stop in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(stop, lambda: task.cancelling() or task.cancel())
-        await asyncio.wait([task])
+        while not (await asyncio.wait([task], timeout=_COLLECT_SECONDS))[0]:
+            gc.collect()  # A closed TLS connection is a few objects in a cycle, with large buffers.
         if not task.cancelled():
             task.result()
         log.info("stopped")
