@@ -43,7 +43,7 @@ class Evictor:
     ) -> None:
         self._bulletin = bulletin
         self.tasks = Background()
-        self.half_evicted: set[str] = set()  # Gangs, for the rollback to take up.
+        self.half_evicted: set[str] = set()  # Gangs that may end so, for the rollback to watch.
         self._calls = calls
         self._journal = journal
         self._reporter = reporter
@@ -93,7 +93,8 @@ class Evictor:
         except BayplanError as error:
             metrics.FAILED_WRITES.labels("eviction").inc()
             log.warning("giving up an eviction", extra={"claimant": claimant, "cause": str(error)})
-            self.half_evicted |= broken
+            if not isinstance(error, _RefusedError):  # An eviction may have landed unheard.
+                self.half_evicted |= broken
             for uid, hold in self._holds(claimant).items():
                 self._journal.decide("holds", uid, None)
                 if not hold.stand_in:
@@ -179,6 +180,7 @@ class Evictor:
             self._backoffs.spare(uid, reply.message, _SPARE_SECONDS)
             raise _RefusedError(f"{victim.full_name} cannot be evicted: {reply.message}")
         if not dry_run:
+            self.half_evicted |= broken  # A member that goes for another claimant may yet be spared.
             if self._is_for(claimant, uid):
                 self._sent[uid] = time.monotonic()
             if reply.ok:

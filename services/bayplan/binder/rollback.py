@@ -48,10 +48,11 @@ class Rollback:
         cluster, now = self._journal.cluster, time.monotonic()
         self.watch(self._evictor.half_evicted)
         self._evictor.half_evicted.clear()
-        under_way = {eviction.claimant for eviction in cluster.evictions.values()} if self._starting else ()
+        evicted = cluster.evictions.keys() & cluster.gangs.members.keys() if self._starting else ()
+        under_way = {cluster.gangs.members[uid].gang for uid in evicted}
         for key, since in list(self._starting.items()):
-            if f"{ROLLBACK}{key}" in under_way:
-                continue  # Its members count as gone, but are back if an eviction is refused.
+            if key in under_way:
+                continue  # Its members count as gone, but are back if an eviction is called off.
             gang = cluster.gangs.get(key)
             if not gang or not gang.placed or is_whole(gang):
                 del self._starting[key]
