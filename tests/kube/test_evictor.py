@@ -57,3 +57,12 @@ def test_a_gang_that_the_last_binder_began_to_evict_is_handed_to_the_rollback(is
     world.decide("evictions", uid, Eviction("urgent", uid))  # Inherited, for a pod that has gone since.
     assert carry_out(world).half_evicted == ({key} if is_marked else set())
     assert not world.cluster.evictions
+
+
+@pytest.mark.parametrize(("failures", "is_watched"), [((), True), ((Reply(403, b""),), False)])
+def test_the_rollback_watches_a_gang_once_its_last_member_is_really_evicted(failures, is_watched):
+    members = gang("g", 2, nodeName="a")
+    world = World(node("a", cpu=2), *members, pod("urgent", 2, priority=10)).settle()
+    _, for_another = world.cluster.evictions
+    world.decide("evictions", for_another, Eviction("another", for_another))
+    assert bool(carry_out(world, *failures).half_evicted) == is_watched
