@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bayplan.cluster.columns import Ints
+from bayplan.cluster.columns import Ints, Mask
 from bayplan.cluster.multimap import Multimap
 from bayplan.cluster.nodes import NodeTable
 from bayplan.cluster.seat import Seat
@@ -22,6 +22,7 @@ from bayplan.model.storage import (
 )
 
 Handle = tuple[str, str]  # A CSI driver and its name for a volume.
+_UNLIMITED = 2**31
 
 
 class Storage:
@@ -60,10 +61,11 @@ class Storage:
         self._used_on = Multimap[str, str | Handle]()  # Node: its pods' claims and inline disks.
         self._attached_on = Multimap[str, Attachment]()
         self._attached_to = Multimap[str, str]()  # Volume: the nodes that it is attached to.
-        self._stale: set[str] = set()  # The nodes whose entries in the three indexes below are out of date.
+        self._stale: set[str] = set()  # The nodes whose entries in the indexes below are out of date.
         self._counted: dict[str, tuple[set[Handle], dict[str, int]]] = {}
         self._in_use_on = Multimap[Handle, str]()
-        self._by_spare = Multimap[tuple[str, int], str]()
+        self._limited = Multimap[str, str]()  # Driver: the nodes that limit it.
+        self._spare: dict[str, Ints] = {}  # Driver: how many more each row can attach.
 
     def change(self, key: str, record: object, sign: int) -> None:
         """Index a record that came (sign 1), or stop indexing one that went (sign -1)."""
@@ -108,6 +110,7 @@ class Storage:
         self._pools.clear()
         self._largest.clear()
         self._sites.clear()
+        self._spare.clear()
 
     def nodes_clashing_with(self, disk: Disk) -> Iterator[str]:
         if disk.use != "any":
@@ -139,14 +142,32 @@ class Storage:
         storage_class = self.storage_classes.get(claim.storage_class)
         return (storage_class.driver, claim_key) if storage_class else None
 
-    def nodes_over_limit(self, wanted: set[Handle]) -> Iterator[str]:
-        """Yield the nodes that cannot attach these volumes on top of their own."""
+    def can_attach(self, wanted: set[Handle]) -> Mask:
+        """Return the rows that can attach these volumes on top of their own."""
         while self._stale:
             self._recount(self._stale.pop())
+        rows, allowed = self._nodes.rows, np.ones(self._nodes.size, bool)
         for driver, count in Counter(driver for driver, _ in wanted).items():
+            spare = self._spare_of(driver)
+            enough = spare >= count
             present = Counter(n for each in wanted if each[0] == driver for n in self._in_use_on.of(each))
-            for spare in range(count):
-                yield from (n for n in self._by_spare.of((driver, spare)) if count - present[n] > spare)
+            for node in present.keys() & self._nodes.records.keys():
+                enough[rows[node]] = spare[rows[node]] >= count - present[node]
+            allowed &= enough
+        return allowed
+
+    def _spare_of(self, driver: str) -> Ints:
+        """A driver that no node limits gets no column, or tenants could invent any number of them."""
+        if (column := self._spare.get(driver)) is None:
+            column = np.full(self._nodes.size, _UNLIMITED)
+            for node in self._limited.of(driver):
+                self._spare[driver] = column
+                self._write_spare(node, driver, self._counted[node][1][driver])
+        return column
+
+    def _write_spare(self, node: str, driver: str, spare: int) -> None:
+        if driver in self._spare and node in self._nodes.records:
+            self._spare[driver][self._nodes.rows[node]] = spare
 
     def _site(self, terms: Reach) -> Ints:
         if terms not in self._sites:
@@ -176,5 +197,6 @@ class Storage:
     def _index_counts(self, node: str, in_use: set[Handle], spare: dict[str, int], sign: int) -> None:
         for handle in in_use:
             self._in_use_on.change(handle, node, sign)
-        for entry in spare.items():
-            self._by_spare.change(entry, node, sign)
+        for driver, count in spare.items():
+            self._limited.change(driver, node, sign)
+            self._write_spare(node, driver, count if sign > 0 else _UNLIMITED)

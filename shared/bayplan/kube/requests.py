@@ -1,6 +1,5 @@
 """A pod's resource requests, added up as kube-scheduler and the kubelet do."""
 
-from collections import Counter
 from collections.abc import Callable
 
 from bayplan.kube.objects import Part
@@ -76,23 +75,30 @@ def pod_requests(spec: Demands, resize: Resize) -> tuple[dict[str, int], tuple[i
     return {**needs, "pods": 1}, (scores.get("cpu", 0), scores.get("memory", 0))
 
 
-def _total(spec: Demands, requested: Callable[[Container, bool], dict[str, int]]) -> Counter[str]:
-    total: Counter[str] = Counter()  # Of the sidecars so far, and then of the containers too.
-    peak: Counter[str] = Counter()
+def _total(spec: Demands, requested: Callable[[Container, bool], dict[str, int]]) -> dict[str, int]:
+    total: dict[str, int] = {}  # Of the sidecars so far, and then of the containers too.
+    peak: dict[str, int] = {}
     for container in spec.init_containers:
-        for name, amount in requested(container, container.is_sidecar).items():
-            if container.is_sidecar:
-                total[name] += amount
-            else:
-                peak[name] = max(peak[name], total[name] + amount)
+        if container.is_sidecar:
+            _add(total, requested(container, True))
+        else:
+            for name, amount in requested(container, False).items():
+                peak[name] = max(peak.get(name, 0), total.get(name, 0) + amount)
     for container in spec.containers:
-        total.update(requested(container, True))
-    total |= peak
+        _add(total, requested(container, True))
+    total = _most(total, peak) if peak else total
     if spec.resources:
         for name, amount in parse_resources(spec.resources.requests).items():
             if name in ("cpu", "memory") or name.startswith("hugepages-"):
                 total[name] = amount
-    return total + Counter(parse_resources(spec.overhead))
+    _add(total, parse_resources(spec.overhead))
+    return total
+
+
+def _add(total: dict[str, int], amounts: dict[str, int]) -> None:
+    """A Counter would take most of the time that a new shape costs."""
+    for name, amount in amounts.items():
+        total[name] = total.get(name, 0) + amount
 
 
 def _most(*lists: dict[str, int]) -> dict[str, int]:

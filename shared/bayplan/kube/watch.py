@@ -1,5 +1,6 @@
 """List and watch one collection. Objects stay raw JSON, so that a bad one can fail alone."""
 
+import asyncio
 import random
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 
@@ -46,13 +47,20 @@ async def list_pages(
     client: KubeClient, collection: Collection
 ) -> AsyncGenerator[tuple[list[Raw], str], None]:
     """Yield one consistent snapshot, page by page, with the version to watch from."""
-    rest = ""
-    while True:
-        reply = await client.call("GET", collection.url(limit=PAGE_SIZE, **{"continue": rest}))
-        page = decode_reply(_read_page, reply.body)
-        yield page.items or [], page.metadata.version
-        if not (rest := page.metadata.rest):
-            return
+
+    def ask(rest: str) -> asyncio.Task[Reply]:
+        return asyncio.create_task(client.call("GET", collection.url(limit=PAGE_SIZE, **{"continue": rest})))
+
+    asked, rest = ask(""), True
+    try:
+        while rest:
+            page = decode_reply(_read_page, (await asked).body)
+            if rest := bool(page.metadata.rest):
+                asked = ask(page.metadata.rest)
+                await asyncio.sleep(0)  # Sends it, so the server works on the next page meanwhile.
+            yield page.items or [], page.metadata.version
+    finally:
+        asked.cancel()
 
 
 async def list_reduced(client: KubeClient, kind: Kind) -> AsyncIterator[tuple[Iterable[Reduced], str]]:

@@ -1,6 +1,5 @@
 """Kubernetes quantities, parsed exactly."""
 
-import math
 import re
 from collections.abc import Mapping
 from fractions import Fraction
@@ -10,26 +9,31 @@ from functools import lru_cache
 MAX_AMOUNT = 2**53
 _MAX_LENGTH = 1000  # A custom resource may hold a megabyte of digits.
 
-_SUFFIXES = {
-    **{suffix: Fraction(1000) ** power for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)},
-    **{f"{prefix}i": Fraction(1024) ** power for power, prefix in enumerate("KMGTPE", 1)},
-}
+_POWERS_OF_TEN = {suffix: 3 * power for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)}
+_POWERS_OF_TWO = {f"{prefix}i": 10 * power for power, prefix in enumerate("KMGTPE", 1)}
 _QUANTITY = re.compile(r"([+-]?(?:\d+(?:\.\d*)?|\.\d+))(?:[eE]([+-]?\d+)|([numkMGTPE]|[KMGTPE]i)?)", re.ASCII)
 
 
-def parse_exact(text: str) -> Fraction:
+def _ratio(text: str) -> tuple[int, int]:
     if len(text) > _MAX_LENGTH or not (match := _QUANTITY.fullmatch(text)):
         raise ValueError(f"{text[:40]!r} is not a quantity")
     number, exponent, suffix = match.groups()
+    whole, _, decimals = number.partition(".")
     # Anything past these exponents is clamped anyway, and computing it would take for ever.
-    scale = Fraction(10) ** max(-99, min(int(exponent), 99)) if exponent else _SUFFIXES[suffix or ""]
-    return Fraction(number) * scale
+    tens = max(-99, min(int(exponent), 99)) if exponent else _POWERS_OF_TEN.get(suffix, 0)
+    digits, tens = int(whole + decimals) << _POWERS_OF_TWO.get(suffix, 0), tens - len(decimals)
+    return (digits * 10**tens, 1) if tens >= 0 else (digits, 10**-tens)
+
+
+def parse_exact(text: str) -> Fraction:
+    return Fraction(*_ratio(text))
 
 
 @lru_cache(maxsize=4096)
 def parse_milli(text: str) -> int:
     """Return the quantity in thousandths, rounded up as the API server does."""
-    return math.ceil(parse_exact(text) * 1000)
+    numerator, denominator = _ratio(text)
+    return -(-numerator * 1000 // denominator)
 
 
 def parse_amount(text: str) -> int:

@@ -14,8 +14,7 @@ def _checks(cluster: Cluster, pod: Pod, shape: Shape) -> Iterator[Check]:
         return
     claimed = (cluster.storage.handle(f"{pod.namespace}/{reference.name}") for reference in pod.volumes)
     wanted = {handle for handle in claimed if handle} | {(disk.driver, disk.handle) for disk in shape.disks}
-    if full := list(cluster.storage.nodes_over_limit(wanted)):
-        allowed = ~cluster.nodes.named(full)
+    if not (allowed := cluster.storage.can_attach(wanted)).all():
         yield Check("node(s) exceed max volume count", allowed.__getitem__, Change.STORAGE, evictable=True)
 
 
