@@ -7,6 +7,7 @@ from tests.planning.test_queues import backlog
 from tests.support.gangs import GPU, gang, gpu_nodes, gpus, names
 from tests.support.manifests import node, nodes, pinned_to, pod
 from tests.support.queues import in_queue, queue
+from tests.support.world import timestamp
 
 
 @pytest.fixture(params=[1, 4])
@@ -175,3 +176,36 @@ def test_nor_does_it_count_on_such_a_victim_by_taking_the_holds_quota():
     world = full([node("n", cpu=3)], red, pod("large", 3, priority=20))
     world.arrive(*in_queue("red", [pod("small"), pod("beyond", 3, priority=10)]))
     assert (list(world.cluster.holds), list(world.cluster.evictions)) == (["small"], ["large"])
+
+
+def terminate(world, victim):
+    world.put(victim | {"metadata": victim["metadata"] | {"deletionTimestamp": timestamp(world.now)}})
+    return world.settle()
+
+
+@pytest.mark.parametrize("fate", ["terminating", "gone", "spared"])
+def test_a_hold_is_taken_over_as_soon_as_its_victim_on_another_node_is_no_longer_due(fate):
+    small = pod("small", priority=5, nodeName="near")
+    borrower = pod("borrower", priority=20, nodeName="far", **BATCH)
+    world = full([node("near", cpu=2), node("far", cpu=1)], cpus("a", 3), *in_queue("a", [small]), borrower)
+    world.arrive(*in_queue("a", gang("g", 2)))
+    world.arrive(*in_queue("a", [pod("urgent", 2, priority=10)]))
+    assert (sorted(world.cluster.holds), list(world.cluster.evictions)) == (names(gang("g", 2)), ["borrower"])
+    if fate == "gone":
+        world.delete("Pod", "borrower")
+    elif fate == "spared":
+        world.decide("evictions", "borrower", None)
+    else:
+        terminate(world, borrower)
+    assert "urgent" in world.settle().cluster.holds
+    assert not world.placed  # Or the gang would start, only to be evicted.
+
+
+def test_so_is_the_hold_of_a_lone_pod_that_evicts_a_whole_gang():
+    near, far = gang("borrower", 2, priority=20)
+    near["spec"]["nodeName"], far["spec"]["nodeName"] = "near", "far"
+    world = full([node("near", cpu=1), node("far", cpu=1)], cpus("a", 1), near, far)
+    world.arrive(*in_queue("a", [pod("first", affinity=pinned_to("near"))]))
+    world.arrive(*in_queue("a", [pod("urgent", priority=10, affinity=pinned_to("near"))]))
+    assert list(terminate(world, near).cluster.holds) == ["first"]
+    assert "urgent" in terminate(world, far).cluster.holds

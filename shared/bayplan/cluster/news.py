@@ -19,6 +19,7 @@ class Change(Enum):
 class News:
     changes: set[Change] = field(default_factory=set)
     freed: set[int] = field(default_factory=set)  # The rows behind ROOM.
+    claimants: set[str] = field(default_factory=set)  # Those whose holds may yield now, as a victim went.
     budgets: set[str] = field(default_factory=set)  # Those that may allow more now.
     gangs: set[str] = field(default_factory=set)  # The gangs and reservations of which anything changed.
     regrouped: set[str] = field(default_factory=set)  # Unchanged pods that joined or left a gang.

@@ -94,6 +94,7 @@ def put_promise(cluster: Tables, table: str, uid: str, promise: Assumption | Non
 def put_eviction(cluster: Tables, table: str, uid: str, eviction: Eviction | None) -> None:
     if old := cluster.evictions.get(uid):
         cluster.budget_index.charge(old, -1)
+        cluster.news.claimants.add(old.claimant)
         if old.budget:
             cluster.news.budgets.add(old.budget)
         if seat := cluster.seat(uid):  # The hold that it was for may yield from now on.
@@ -132,6 +133,8 @@ def _put_seating(cluster: Tables, table: str, uid: str, record: object) -> None:
     if before != after:
         if before:
             _occupy(cluster, uid, before, -1)
+            if before.leaving and (eviction := cluster.evictions.get(uid)):
+                cluster.news.claimants.add(eviction.claimant)
         if after:
             _occupy(cluster, uid, after, 1)
         cluster.news.pods_moved = True

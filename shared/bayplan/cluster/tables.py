@@ -165,6 +165,10 @@ class Tables:
 
     def take_news(self) -> News:
         news, self.news = self.news, News()
+        for unit in news.claimants:
+            news.freed.update(self.held.get(unit, {}).values())
+            if unit in self.holds and (seat := self.seat(unit)):
+                news.freed.add(self.nodes.rows[seat.node])
         self.shapes.lent.clear()
         return news
 
