@@ -3,14 +3,15 @@
 import asyncio
 import json
 import sys
+from functools import partial
 
 import pytest
 from aiohttp import web
 
 from bayplan.kube import client as client_module
-from bayplan.kube.client import KubeClient, NotSentError, Reply, UnreachableError
+from bayplan.kube.client import ApiError, KubeClient, NotSentError, Reply, UnreachableError
 from bayplan.kube.objects import Collection
-from bayplan.kube.watch import list_pages
+from bayplan.kube.watch import list_pages, watch_events
 from bayplan.kube.writes import leaves_pod_unbound
 
 PLUGIN = """
@@ -23,6 +24,8 @@ print(json.dumps({"apiVersion": "v1", "kind": "ExecCredential", "status": {"toke
 @pytest.fixture
 def with_client(tmp_path):
     async def echo(request):
+        if request.path == "/busy":
+            return web.Response(status=429, headers={"Retry-After": "7"})
         return web.Response(text=request.headers.get("Authorization", "anonymous"))
 
     async def main(test):
@@ -75,6 +78,15 @@ def test_a_page_that_is_not_json_counts_as_an_outage(with_client):
     async def _(client, _server):
         with pytest.raises(UnreachableError, match="is a proxy in the way"):
             await anext(list_pages(client, Collection("/api/v1/pods")))
+
+
+@pytest.mark.parametrize("ask", [list_pages, partial(watch_events, version="1")], ids=["list", "watch"])
+def test_a_busy_server_says_when_to_ask_again(with_client, ask):
+    @with_client
+    async def _(client, _server):
+        with pytest.raises(ApiError) as refusal:
+            await anext(ask(client, Collection("/busy")))
+        assert refusal.value.retry_after == 7
 
 
 def test_a_refused_connection_is_known_to_have_sent_nothing(with_client):

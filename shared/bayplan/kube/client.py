@@ -17,7 +17,14 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from bayplan.kube.connections import CONNECT_SECONDS, ConnectError, Connections, Route, header_lines
+from bayplan.kube.connections import (
+    CONNECT_SECONDS,
+    ConnectError,
+    Connections,
+    Route,
+    header_lines,
+    retry_seconds,
+)
 from bayplan.kube.credentials import Credentials, load_credentials
 from bayplan.model.errors import BayplanError
 
@@ -159,9 +166,9 @@ class KubeClient:
                 proxy=proxy,
             ) as response:
                 if response.status != 200:
-                    raise ApiError(
-                        f"GET {path.partition('?')[0]}", self._reply(response.status, await response.read())
-                    )
+                    pause = retry_seconds(response.headers.get("Retry-After", "").encode(errors="replace"))
+                    reply = self._reply(response.status, await response.read(), pause)
+                    raise ApiError(f"GET {path.partition('?')[0]}", reply)
                 yield response.content.iter_any()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._unreachable(error) from error

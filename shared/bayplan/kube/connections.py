@@ -44,6 +44,10 @@ def header_lines(headers: Mapping[str, str]) -> bytes:
     return "".join(f"{name}: {value}\r\n" for name, value in headers.items()).encode()
 
 
+def retry_seconds(header: bytes) -> float:
+    return min(float(header), _MAX_RETRY_SECONDS) if header.strip().isdigit() else 0.0
+
+
 def basic_credentials(url: URL, header: str) -> dict[str, str]:
     pair = f"{url.user}:{url.password or ''}".encode()
     return {header: f"Basic {b64encode(pair).decode()}"} if url.user else {}
@@ -107,8 +111,8 @@ class _Connection(asyncio.Protocol):
             self.close()
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        if len(name) == 11 and name.lower() == b"retry-after" and value.strip().isdigit():
-            self._retry_after = min(float(value), _MAX_RETRY_SECONDS)
+        if len(name) == 11 and name.lower() == b"retry-after":
+            self._retry_after = retry_seconds(value)
 
     def on_headers_complete(self) -> None:
         if self._is_tunnelling:  # What follows belongs to the server.
