@@ -110,6 +110,18 @@ def test_the_parts_of_a_cycle_add_up_to_the_plans_of_several_cycles():
     assert world.placed == stepwise.settle().placed
 
 
+def test_a_cycle_that_is_abandoned_after_a_part_is_undone(monkeypatch):
+    monkeypatch.setattr("bayplan.planning.planner.MAX_PLACEMENTS", 2)
+    world = World(*nodes(5, cpu=1), *pods("p", 5))
+    world.catch_up(0)
+    parts = world.planners[0].cycle_in_parts(world.now, lambda: True)
+    first = next(parts)
+    assert len(world.planners[0].cluster.assumed) == 2
+    parts.close()
+    assert not world.planners[0].cluster.assumed
+    assert world.plan(0).placements == first.placements
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_headcount_is_exact_unless_there_are_plenty(seed, monkeypatch):
     monkeypatch.setattr(headcount, "PLENTY", 8)

@@ -4,7 +4,10 @@ from collections import Counter
 
 import pytest
 
+from bayplan.model.decisions import Assumption
 from bayplan.model.selectors import equal_to
+from bayplan.planning.partitions import Partition, slot_of
+from bayplan.planning.placement import Placer
 from tests.support.manifests import (
     HOST,
     PREFERRED,
@@ -142,3 +145,14 @@ def test_the_node_selector_of_the_config_confines_bayplan():
     assert (
         "1 Insufficient cpu, 1 node(s) didn't match Bayplan's nodeSelector." in world.waits["p-0001"].message
     )
+
+
+def test_a_worker_keeps_to_its_own_nodes_only_while_they_are_a_fair_sample(monkeypatch):
+    monkeypatch.setattr("bayplan.planning.placement.FAIR_SAMPLE", 5)
+    partition, machines = Partition("w0", ("w0", "w1")), [f"n{index}" for index in range(30)]
+    own = {name for name in machines if partition.owns[slot_of(name)]}
+    world = World(*(node(name, cpu=1 if name in own else 8) for name in machines), *pods("p", len(own)))
+    cluster, placer = world.cluster, Placer(world.fits, partition)
+    for uid, pending in list(cluster.pods.items()):
+        world.decide("assumed", uid, Assumption(cluster.nodes.names[placer.choose(pending)]))
+    assert [name in own for name in world.placed.values()] == [True] * (len(own) - 4) + [False] * 4

@@ -1,6 +1,6 @@
 from tests.rules.storage import API, DRIVER, bound_claim, claim, mounting, storage_class, volume
 from tests.rules.table import FITS, on_one_node, rows, wakes
-from tests.support.manifests import node, pod, resource
+from tests.support.manifests import node, nodes, pod, resource
 from tests.support.world import World
 
 FULL = "node(s) exceed max volume count"
@@ -22,10 +22,8 @@ ATTACHED = resource(
 )
 
 
-def limit(count, driver=DRIVER):
-    return resource(
-        API, "CSINode", "a", spec={"drivers": [{"name": driver, "allocatable": {"count": count}}]}
-    )
+def limit(count, driver=DRIVER, on="a"):
+    return resource(API, "CSINode", on, spec={"drivers": [{"name": driver, "allocatable": {"count": count}}]})
 
 
 CASES = {
@@ -73,3 +71,15 @@ def test_assumed_pods_count():
     world = World(*CLUSTER, limit(2), claim("new"), *pending, workers=2).settle()
     assert world.placed == {"p": "a", "q": "a"}
     assert FULL in world.waits["r"].message
+
+
+def test_a_limit_follows_its_node_as_nodes_come_and_go():
+    world, pending = World(*CLUSTER, limit(0), limit(0, on="late")), mounting("c1")
+    assert world.feasible(pending) == set()
+    world.delete("Node", "a")
+    world.put(node("heir"))  # It gets the row of `a`.
+    assert world.feasible(pending) == {"heir"}
+    world.put(node("late"), node("a"), *nodes(20))  # The columns grow.
+    assert world.cluster.nodes.records.keys() - world.feasible(pending) == {"a", "late"}
+    world.put(limit(1, on="late"), limit(0, on="heir"))
+    assert world.cluster.nodes.records.keys() - world.feasible(pending) == {"a", "heir"}
