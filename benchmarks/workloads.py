@@ -21,9 +21,9 @@ _PODS_PER_NODE = 5  # Of those sizes, they take under a third of the CPU. More p
 class Workload(NamedTuple):
     trait: Callable[[list[Manifest], Cluster], None] = traits.plain  # Completes one group of replicas.
     setting: Callable[[Cluster], None] = lambda _: None  # Adds what exists before them.
-    pods: tuple[int, int, int] = (2000, 6000, 4000)  # The backlog at each of the sizes.
+    pods: tuple[int, int, int] = (2000, 15_000, 5000)  # The backlog at each of the sizes.
     group_size: int = 0  # By default GROUP_SIZE, or half the nodes if that is less.
-    cap_seconds: float = 60  # kube-scheduler's time, from its first binding.
+    cap_seconds: float = 90  # kube-scheduler's time, from its first binding.
     stream: int = 100
     stream_rate: float = 20
     is_stream_in_backlog: bool = False
@@ -59,14 +59,14 @@ class Workload(NamedTuple):
 
 def _gangs(size: int) -> Workload:
     """kube-scheduler ignores gangs, and binds their pods one by one."""
-    return Workload(traits.gang, pods=(2000, 10_000, 10_000), group_size=size, cap_seconds=20)
+    return Workload(traits.gang, group_size=size, cap_seconds=20)
 
 
 # kube-scheduler would need minutes for a backlog in which Bayplan's start-up is small.
-_slow = partial(Workload, pods=(2000, 10_000, 10_000), cap_seconds=20)
+_slow = partial(Workload, cap_seconds=20)
 MATRIX = {
-    "plain": Workload(pods=(2000, 15_000, 5000), cap_seconds=90),
-    "different": Workload(traits.different, pods=(2000, 10_000, 4000)),
+    "plain": Workload(),
+    "different": Workload(traits.different),
     "packing": Workload(is_packing=True),
     "spread": _slow(traits.spread),
     "affinity": _slow(traits.together),
@@ -75,13 +75,13 @@ MATRIX = {
     "volumes": _slow(traits.mounting, traits.attach_limits, pods=(1000, 4000, 4000)),
     "devices": _slow(traits.claiming, traits.device_slices, pods=(500, 3000, 3000)),
     "preemption": _slow(traits.preempting, traits.full_nodes, pods=(300, 1000, 1000)),
-    "gangs": _gangs(20)._replace(pods=(2000, 6000, 6000)),
+    "gangs": _gangs(20),
     "queues": Workload(traits.queued, traits.queue_tree, is_bayplan_only=True),
     "mix": _slow(traits.mixed, traits.in_use, pods=(1000, 5000, 5000)),
 }
 _s6 = partial(Workload, pods=(3000,) * 3, stream=0, is_warm=True, rounds=3)
 EXTRAS = {
-    **{f"gangs-{size}": _gangs(size) for size in (20, 500, 10_000)},
+    **{f"gangs-{size}": _gangs(size)._replace(pods=(2000, 10_000, 10_000)) for size in (20, 500, 10_000)},
     "lone": Workload(pods=(0,) * 3, stream=200, stream_rate=10, is_warm=True),
     "urgent": Workload(
         traits.urgent_stream,

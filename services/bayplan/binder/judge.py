@@ -121,7 +121,6 @@ class Judge:
             self._pass_on(report)
         verdict = Verdict(plan.number, len(outcome.accepted), outcome.refusal)
         self._journal.decide("verdicts", plan.worker, verdict)
-        metrics.PLANS.labels("refused" if outcome.refusal else "accepted").inc()
 
     def _recheck(self, plan: Plan, decide: Decide) -> Outcome:
         cluster = self._journal.cluster
@@ -130,7 +129,9 @@ class Judge:
             return Outcome([], last.refusal if last and last.refusal else "the plan before it was lost")
         if plan.placements and (first := cluster.plannable(plan.placements[0].uid)):
             self._bookkeeper.book_before(first, time.time(), self._journal.decide)
-        return recheck(self._fits, plan.placements, time.time(), decide)
+        outcome = recheck(self._fits, plan.placements, time.time(), decide)
+        metrics.PLANS.labels("refused" if outcome.refusal else "accepted").inc()
+        return outcome
 
     def notice(self, uids: Iterable[str]) -> None:
         """These pods changed. Let go of those that are bound or gone."""

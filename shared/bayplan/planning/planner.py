@@ -43,6 +43,8 @@ _MAX_COMPARED = 100_000  # Selectors, also of the pods that are placed.
 
 @dataclass
 class Cycle:
+    """What a cycle, or one part of it, asks of the binder."""
+
     placements: list[Placement] = field(default_factory=list)
     reports: list[Report] = field(default_factory=list)
     unfinished: bool = False  # There is more to do even if nothing changes.
@@ -59,14 +61,18 @@ class _Walk:
     placements: list[Placement] = field(default_factory=list)
     unfinished: bool = False
     horizon: float = math.inf  # How many pods, ours or not, may be placed before a passed one could lose out.
-    ahead: int = 0
+    ahead: int = 0  # The pods placed so far, or left to other workers.
     planned: int = 0  # In the current part.
     effort: int = 0  # Of the attempts that failed.
     effort_before: int = 0  # The meter when the current attempt began.
-    feasible: dict[Twins, int] = field(default_factory=dict)
-    room: dict[ShapeFit, int] = field(default_factory=dict)
-    done: set[Twins] = field(default_factory=set)
+    feasible: dict[Twins, int] = field(default_factory=dict)  # How many nodes took them when first met.
+    room: dict[ShapeFit, int] = field(default_factory=dict)  # How many copies fitted when first asked.
+    done: set[Twins] = field(default_factory=set)  # Not to be tried again in this walk.
     without_slots: set[Twins] = field(default_factory=set)
+
+    @property
+    def has_passed_any(self) -> bool:
+        return self.horizon < math.inf
 
     def add(self, placement: Placement) -> None:
         self.placements.append(placement)
@@ -118,7 +124,10 @@ class Planner:
         return whole
 
     def cycle_in_parts(self, now: float, has_time: Callable[[], bool]) -> Iterator[Cycle]:
-        """Yield each full part at once, so that it is judged while the next is planned on top of it."""
+        """Yield each full part at once, so that it is judged while the next is planned on top of it.
+
+        Until the last, the state shows the parts so far, and no change may be applied.
+        """
         self._now = now
         self._follow_control()
         self._follow_news()
@@ -212,7 +221,8 @@ class Planner:
         if (nodes := attempt.plenty()) and not walk.partition.owns[ticket.slot]:
             self._leave_to_another(walk, ticket, twins, pods, nodes)
             return True
-        if attempt.can_be_tried and walk.horizon < (walk.ahead + pods if nodes else math.inf):
+        could_crowd_out = walk.ahead + pods > walk.horizon if nodes else walk.has_passed_any
+        if attempt.can_be_tried and could_crowd_out:
             return False
         with self.cluster.trial() as trial:
             placement = attempt.start()
@@ -278,7 +288,7 @@ class Planner:
             self._now, before=self._backlog.place_of(twins, ticket)
         ):
             walk.unfinished = True
-        elif walk.horizon == math.inf:
+        elif not walk.has_passed_any:
             walk.add(review)
         return False
 
