@@ -113,3 +113,28 @@ def test_limits_hold_use_adds_up_and_the_system_comes_to_rest(seed):
     assert not any(
         amount for account in world.cluster.queues.accounts.values() for amount in account.used.values()
     )
+
+
+def elastic_gang(rng, name, queues, priority):
+    count = rng.randint(1, 5)
+    members = gang(name, count, rng.randint(1, 2), size=rng.randint(1, count), priority=priority)
+    return in_queue(f"q{rng.randrange(queues)}", members)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_eviction_leaves_a_gang_its_minimum_or_nothing(seed):
+    rng, evicted = random.Random(seed), 0
+    for _ in range(25):
+        machines = [node(f"n{i}", cpu=rng.randint(3, 6)) for i in range(rng.randint(1, 3))]
+        limits = [
+            {"limit": {"cpu": rng.randint(4, 9)}, "guaranteed": {"cpu": rng.randint(0, 4)}} for _ in "ab"
+        ]
+        world = World(*machines, *(queue(f"q{index}", **spec) for index, spec in enumerate(limits)))
+        for step in range(6):
+            lone = in_queue("q0", [pod(f"j{step}", rng.randint(1, 4), priority=step)])
+            world.put(*rng.choice([lone, elastic_gang(rng, f"j{step}", 2, step)]))
+            world.settle().bind_assumed()
+            assert not [key for key, each in world.cluster.gangs.items() if each.placed and each.missing > 0]
+            evicted += len(world.finish_evictions())
+            world.settle().bind_assumed()
+    assert evicted

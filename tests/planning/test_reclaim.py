@@ -105,6 +105,26 @@ def test_quota_takes_no_more_victims_than_it_needs(claimant):
     assert evicted_for(world, *in_queue("a", claimant)) == ["big"]
 
 
+@pytest.mark.parametrize(
+    "claimant", [[pod("high", 2, priority=9)], gang("high", 2, priority=9)], ids=["pod", "gang"]
+)
+def test_a_spare_member_chosen_for_quota_does_not_outlive_its_gang(claimant):
+    low = in_queue("a", gang("low", 4, size=3))
+    world = full([node("n", cpu=4)], queue("a", limit={"cpu": 5}), *low)
+    assert evicted_for(world, *in_queue("a", claimant)) == names(low)
+
+
+@pytest.mark.parametrize(
+    "claimant", [[pod("high", 3, priority=9)], gang("high", 1, 3, priority=9)], ids=["pod", "gang"]
+)
+def test_spare_members_chosen_for_quota_stay_if_they_make_a_whole_gang(claimant):
+    low = in_queue("a", gang("low", 4, size=2))
+    for each, host in zip(low, "aabb", strict=True):
+        each["spec"] = each["spec"] | {"nodeName": host, "schedulerName": "bayplan"}
+    world = full([node("a", cpu=3), node("b", cpu=2)], queue("a", limit={"cpu": 5}), *low)
+    assert evicted_for(world, *in_queue("a", claimant)) == names(low[:2])
+
+
 @pytest.mark.parametrize("policy", ["PreemptLowerPriority", "Never"])
 def test_a_turn_gives_up_its_quota_to_higher_priority(policy):
     machines = [node(name, cpu=4, labels={"name": name}) for name in "xy"]

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from bayplan.cluster.accounts import Account
+from bayplan.cluster.gang import Gang
 from bayplan.cluster.state import Cluster
 from bayplan.planning.guarantees import Demands
 from bayplan.planning.holds import without
@@ -36,16 +37,30 @@ class QuotaRelief(NamedTuple):
         excess = self.excess.copy()
         excess.subtract(_freed(cluster, chain(other_victims, *self.lumps)))
         needed = dict.fromkeys(chain(*self.lumps))
-        for lump in reversed(self.lumps):
+        for lump, gang in reversed(self._sparable(cluster, other_victims)):
             freed = _freed(cluster, lump)
             if all(excess[key] + freed[key] <= 0 for key in self.excess):
                 gone = (*self.leaving, *other_victims, *(needed.keys() - lump))
                 with without(cluster, "holds", self.displaced), without(cluster, "pods", gone):
-                    can_stay = fits()
+                    can_stay = not (gang and gang.missing > 0) and fits()
                 if can_stay:
                     excess.update(freed)
                     needed = {uid: None for uid in needed if uid not in lump}
         return list(needed)
+
+    def _sparable(self, cluster: Cluster, other_victims: list[str]) -> list[tuple[list[str], Gang | None]]:
+        """Return the lumps, each with the gang that it must make whole to stay.
+
+        The other victims were chosen with the lumps gone, so they may be all the rest of a gang.
+        """
+        gangs, gone = cluster.gangs, {*self.gone, *other_victims}
+        hit = {gangs[member.gang] for uid in other_victims if (member := gangs.members.get(uid))}
+        remnants = {
+            gang: sorted(gang.placed.difference(other_victims)) for gang in hit if gang.placed <= gone
+        }
+        merged = set(chain(*remnants.values()))
+        alone = [(lump, None) for lump in self.lumps if lump[0] not in merged]
+        return [*alone, *sorted(((lump, gang) for gang, lump in remnants.items() if lump), key=itemgetter(0))]
 
 
 def _freed(cluster: Cluster, uids: Iterable[str]) -> Excess:
