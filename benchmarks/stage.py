@@ -29,6 +29,7 @@ PODS = Collection(f"/api/v1/namespaces/{NAMESPACE}/pods")
 EVENTS = f"/api/v1/namespaces/{NAMESPACE}/events"
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 _MOST_OPERATIONS = 64  # A transaction of full-size pods must stay under etcd's 1.5 MiB.
+_KEYS_PER_PAGE = 10_000
 _SETTLE_STEP_SECONDS, _SETTLE_STEPS, _IDLE_CORES = 0.3, 50, 0.2
 
 
@@ -99,10 +100,14 @@ class Stage:
         """The revision of each key in a collection whose name has that start, now or at `revision`."""
         first = _prefix(path) + start
         end = first[:-1] + chr(ord(first[-1]) + 1)
-        reply = await self._ask(
-            "range", key=_wire(first), range_end=_wire(end), revision=revision, keys_only=True
-        )
-        return {b64decode(each["key"]).decode(): int(each["mod_revision"]) for each in reply.get("kvs", ())}
+        found: dict[str, int] = {}
+        while True:  # etcd refuses to give 150,000 keys in one reply.
+            page = {"key": _wire(first), "range_end": _wire(end), "limit": _KEYS_PER_PAGE}
+            reply = await self._ask("range", **page, revision=revision, keys_only=True)
+            found |= {b64decode(kv["key"]).decode(): int(kv["mod_revision"]) for kv in reply.get("kvs", ())}
+            if not reply.get("more"):
+                return found
+            first, revision = max(found) + "\0", revision or int(reply["header"]["revision"])
 
     async def _rewind(self, revision: int) -> None:
         for path in (*self._paths, EVENTS, _LEASES):

@@ -126,10 +126,9 @@ def test_eviction_leaves_a_gang_its_minimum_or_nothing(seed):
     rng, evicted = random.Random(seed), 0
     for _ in range(25):
         machines = [node(f"n{i}", cpu=rng.randint(3, 6)) for i in range(rng.randint(1, 3))]
-        limits = [
-            {"limit": {"cpu": rng.randint(4, 9)}, "guaranteed": {"cpu": rng.randint(0, 4)}} for _ in "ab"
-        ]
-        world = World(*machines, *(queue(f"q{index}", **spec) for index, spec in enumerate(limits)))
+        world = World(*machines)
+        for name in ("q0", "q1"):
+            world.put(queue(name, limit={"cpu": rng.randint(4, 9)}, guaranteed={"cpu": rng.randint(0, 4)}))
         for step in range(6):
             lone = in_queue("q0", [pod(f"j{step}", rng.randint(1, 4), priority=step)])
             world.put(*rng.choice([lone, elastic_gang(rng, f"j{step}", 2, step)]))

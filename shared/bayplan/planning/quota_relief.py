@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from bayplan.cluster.accounts import Account
@@ -55,12 +56,13 @@ class QuotaRelief(NamedTuple):
         """
         gangs, gone = cluster.gangs, {*self.gone, *other_victims}
         hit = {gangs[member.gang] for uid in other_victims if (member := gangs.members.get(uid))}
-        remnants = {
-            gang: sorted(gang.placed.difference(other_victims)) for gang in hit if gang.placed <= gone
-        }
-        merged = set(chain(*remnants.values()))
-        alone = [(lump, None) for lump in self.lumps if lump[0] not in merged]
-        return [*alone, *sorted(((lump, gang) for gang, lump in remnants.items() if lump), key=itemgetter(0))]
+        remnants = [
+            (sorted(left), gang)
+            for gang in sorted(hit, key=attrgetter("key"))
+            if gang.placed <= gone and (left := gang.placed.difference(other_victims))
+        ]
+        merged = {uid for lump, _ in remnants for uid in lump}
+        return [*((lump, None) for lump in self.lumps if lump[0] not in merged), *remnants]
 
 
 def _freed(cluster: Cluster, uids: Iterable[str]) -> Excess:
