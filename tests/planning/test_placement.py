@@ -138,6 +138,13 @@ def test_a_preferred_node_in_another_partition_is_found():
     assert set(world.settle().placed.values()) == {"fast"}
 
 
+def test_a_few_preferred_nodes_of_its_own_are_no_fair_sample():
+    fast = [node(f"fast-{index}", labels={"ssd": "1"}) for index in range(12)]
+    large = node("large", cpu=64, memory="256Gi", labels={"ssd": "1"})
+    world = World(*nodes(600), *fast, large, *pods("p", 8, affinity=LIKES_SSD), workers=4)
+    assert set(world.settle().placed.values()) == {"large"}
+
+
 def test_the_node_selector_of_the_config_confines_bayplan():
     objects = [node("theirs"), node("ours", cpu=1, labels={"pool": "ours"}), *pods("p", 2)]
     world = World(*objects, node_selector=equal_to({"pool": "ours"})).settle()

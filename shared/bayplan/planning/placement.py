@@ -130,10 +130,9 @@ class Placer:
         totals = keys.take(rows) + liking
         best = totals.argmax()
         if not layout.own[rows[best]]:
-            is_own = layout.own.take(rows)
-            best_own = (totals * is_own).argmax()
-            if np.count_nonzero(is_own) >= FAIR_SAMPLE and liking[best_own] >= liking[best]:
-                best = best_own
+            as_good = layout.own.take(rows) & (liking >= liking[best])
+            if np.count_nonzero(as_good) >= FAIR_SAMPLE:
+                best = (totals * as_good).argmax()
         return int(rows[best])
 
     def _current_layout(self) -> _Layout:
