@@ -1,9 +1,11 @@
+import os
 import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 
+os.environ.setdefault("GOGC", "400")  # Each API server would collect its small heap often.
 pytest.register_assert_rewrite("tests.support", "tests.live.observed")
 
 from bayplan.sandbox.control_plane import DEFAULT_CONTROLLERS, ControlPlane  # noqa: E402

@@ -30,7 +30,7 @@ def make_certificates(directory):
 
 
 class ReplicatedNamespace(Namespace):
-    def __init__(self, plane, api, machine, directory, down_after=3000):
+    def __init__(self, plane, api, machine, directory):
         self._plane, self._api, self._machine, self._directory = plane, api, machine, directory
         shutil.copytree(ROOT / "k8s", directory / "overlay" / "k8s")
         (directory / "overlay" / "kustomization.yaml").write_text(OVERLAY)
@@ -51,7 +51,6 @@ class ReplicatedNamespace(Namespace):
         }
         self.ports = {"6379": machine.free_port(), "26379": machine.free_port()}
         self._places = {f"{pod}.bayplan.svc": host for pod, host in PODS.items()} | self.ports
-        self._places["3000"] = down_after
 
     def containers(self, pod_name):
         """By container name. The pod is called after its workload, with a dash and a number."""

@@ -112,7 +112,7 @@ def mistakes_are_named_and_not_waited_for(namespace, url, scratch):
 
 
 def test_scheduling_goes_on_after_the_master_is_lost(plane, api, machine, scratch):
-    namespace = ReplicatedNamespace(plane, api, machine, scratch, down_after=1000)
+    namespace = ReplicatedNamespace(plane, api, machine, scratch)
     services = {name: namespace.containers(f"{name}-0")["main"] for name in SERVICES}
     (scratch / "jobs-0" / "config" / "config.yaml").write_text("auditSeconds: 1\n")
     machine.start("scheduler", services["scheduler"].command, services["scheduler"].environment)
