@@ -42,11 +42,15 @@ def test_conditions_events_and_status(api, bayplan):
     ]
     assert api.wait_of("gated")[0] == "SchedulingGated"
 
-    shown = bayplan.command("status", "-o", "json")
-    status = json.loads(shown.stdout)
-    assert (shown.returncode, status["nodes"], status["bound"], len(status["workers"])) == (0, 1, 1, 2)
-    assert status["waiting"] == {"Unschedulable": 1, "SchedulingGated": 1}
-    assert status["capacity"]["cpu"] == {"total": 2000, "unallocated": 1000}
+    def status_shows_it():
+        """The binder's overview may be a moment older than the API server's objects."""
+        shown = bayplan.command("status", "-o", "json")
+        status = json.loads(shown.stdout)
+        counts = (shown.returncode, status["nodes"], status["bound"], len(status["workers"]))
+        return counts == (0, 1, 1, 2) and status["waiting"] == waiting and status
+
+    waiting = {"Unschedulable": 1, "SchedulingGated": 1}
+    assert eventually(status_shows_it)["capacity"]["cpu"] == {"total": 2000, "unallocated": 1000}
     assert "hunter2" not in str(bayplan.redis.xrange("bayplan:log")) + running.log
 
     api.patch(path_of(pod("gated")), {"spec": {"schedulingGates": None}})
