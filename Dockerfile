@@ -1,11 +1,11 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /src
 COPY pyproject.toml README.md LICENSE ./
 COPY shared shared
 COPY services services
 RUN python -m venv /opt/bayplan && /opt/bayplan/bin/pip install --no-cache-dir .
 
-FROM python:3.11-slim AS runtime
+FROM python:3.14-slim AS runtime
 # A new volume takes its owner from the directory that it covers.
 RUN useradd --uid 10001 --user-group --create-home bayplan \
     && install -d -o bayplan -g bayplan /var/lib/bayplan

@@ -1,6 +1,8 @@
-# Every target sets up what it needs. Choose the interpreter with `make PYTHON=python3.13 ...`.
-PYTHON ?= python3
+# Every target sets up what it needs. Choose the interpreter with `make PYTHON=/path/to/python ...`.
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
+INTERPRETER := $(BIN)/python$(PYTHON_VERSION)
 INSTALLED := .venv/.installed
 
 # The tests start hundreds of processes, each of which would compile Bayplan again.
@@ -23,12 +25,12 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.side_by_side $(ARGS)
 
-$(INSTALLED): pyproject.toml | $(BIN)/pip
+$(INSTALLED): pyproject.toml | $(INTERPRETER)
 	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev]'
 	@touch $@
 
-$(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
-		echo "Bayplan needs Python 3.11 or newer, and $(PYTHON) is older or missing; try make PYTHON=python3.11" >&2; \
+$(INTERPRETER):
+	@$(PYTHON) -V 2>/dev/null | grep -qF "Python $(PYTHON_VERSION)." || { \
+		echo "Bayplan needs Python $(PYTHON_VERSION), and $(PYTHON) is another version or missing; name one with make PYTHON=..." >&2; \
 		exit 1; }
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv --clear .venv

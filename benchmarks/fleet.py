@@ -9,7 +9,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import aiohttp
 import psutil
@@ -19,8 +19,6 @@ from bayplan.model.errors import BayplanError
 from bayplan.sandbox.credentials import LOOPBACK
 from bayplan.sandbox.daemon import Daemon
 
-T = TypeVar("T")
-
 SERVICES = ("ingester", "binder", "scheduler", "jobs")
 ROOTS = tuple(Path(__file__).parents[1] / root for root in ("shared", "services"))
 
@@ -29,7 +27,7 @@ class NeverHappenedError(BayplanError):
     pass
 
 
-async def until(what: str, condition: Callable[[], T | Awaitable[T]], seconds: float = 90) -> T:
+async def until[T](what: str, condition: Callable[[], T | Awaitable[T]], seconds: float = 90) -> T:
     """Return the condition's first truthy result."""
     deadline = time.monotonic() + seconds
     while True:

@@ -13,7 +13,7 @@ from tests.support.gangs import gang, gpus
 from tests.support.manifests import HOST, node, pod, repel
 from tests.support.world import World
 
-Manifest = dict[str, Any]
+type Manifest = dict[str, Any]
 _BATCH = {"annotations": {"bayplan.dev/workload-type": "batch"}}
 
 

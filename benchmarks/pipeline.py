@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, redirect_stdout
 from dataclasses import dataclass, field
+from itertools import batched
 from pathlib import Path
 from queue import SimpleQueue
 
@@ -101,8 +102,8 @@ def measure(cluster: Cluster, workers: int, *, echo: bool) -> tuple[Tally, float
             return [sum(psutil.Process(pid).cpu_times()[:2]) for _, pid in pids]
 
         tally, before, began = Tally(), used(), time.monotonic()
-        for first in range(0, len(added), _LINES_PER_WRITE):
-            watch.put(b"".join(added[first : first + _LINES_PER_WRITE]))
+        for lines in batched(added, _LINES_PER_WRITE, strict=False):
+            watch.put(b"".join(lines))
         _follow(tally, counted, len(added), echoes, watch)
         seconds = time.monotonic() - began
         return tally, seconds, [(name, b - a) for (name, _), a, b in zip(pids, before, used(), strict=True)]

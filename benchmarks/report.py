@@ -17,7 +17,7 @@ class Row(NamedTuple):
     rates: list[float]
     waits_ms: list[float]
     has_failed: bool
-    baseline: "Row | None"
+    baseline: Row | None
 
     @property
     def names(self) -> tuple[str, str, str]:

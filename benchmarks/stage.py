@@ -8,6 +8,7 @@ from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
+from itertools import batched
 from pathlib import Path
 
 import aiohttp
@@ -135,8 +136,8 @@ class Stage:
                     await asyncio.sleep(0.1)
 
     async def _transact(self, operations: Sequence[Manifest]) -> Sequence[Manifest]:
-        starts = range(0, len(operations), _MOST_OPERATIONS)
-        return [await self._ask("txn", success=operations[at : at + _MOST_OPERATIONS]) for at in starts]
+        batches = batched(operations, _MOST_OPERATIONS, strict=False)
+        return [await self._ask("txn", success=batch) for batch in batches]
 
     async def _ask(self, verb: str, **request: object) -> Manifest:
         async with self.etcd.post(f"/v3/kv/{verb}", data=msgspec.json.encode(request)) as reply:

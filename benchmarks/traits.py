@@ -10,7 +10,7 @@ from benchmarks.verification import GANG_NAME, GANG_SIZE, HOST, PREFERRED, QUEUE
 from tests.support.manifests import expression, priority_class, resource
 from tests.support.queues import queue
 
-Group = list[Manifest]
+type Group = list[Manifest]
 _DRIVER = "example.com"
 _DEVICES = "resource.k8s.io/v1"
 _HIGH = {"priorityClassName": "high", "priority": 1000}

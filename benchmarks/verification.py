@@ -18,8 +18,8 @@ REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 GANG_NAME, GANG_SIZE, QUEUE = "bayplan.dev/gang-name", "bayplan.dev/gang-size", "bayplan.dev/queue"
 
-Manifest = dict[str, Any]
-Objects = Sequence[Manifest]
+type Manifest = dict[str, Any]
+type Objects = Sequence[Manifest]
 
 
 def unplaced(listed: Mapping[str, Objects], expected: Sequence[str]) -> list[str]:

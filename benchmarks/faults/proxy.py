@@ -14,7 +14,7 @@ from yarl import URL
 
 from bayplan.sandbox.credentials import LOOPBACK
 
-Trouble = Literal["429", "500", "504 after", "silence after"]
+type Trouble = Literal["429", "500", "504 after", "silence after"]
 _SILENCE_SECONDS = 5
 
 
@@ -54,7 +54,7 @@ class Proxy:
                 return await self._watch(request)
             async with await self._forward(request) as reply:
                 body = await reply.read()
-        except (aiohttp.ClientError, ConnectionError):
+        except aiohttp.ClientError, ConnectionError:
             self.seen["outages"] += 1
             return _hang_up(request)
         if trouble and request.method != "GET":

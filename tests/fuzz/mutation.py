@@ -54,7 +54,7 @@ def _document(data):
     try:
         document = json.loads(data)
         json.dumps(document, indent=0)  # Unlike the parser, it gives up well before our own walk would.
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return document if isinstance(document, dict | list) else None
 

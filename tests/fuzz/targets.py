@@ -139,7 +139,7 @@ def _reduce(data):
     for kind in KINDS:
         try:
             key, records = kind.reducer(data)
-        except (ValueError, RecursionError):  # Services raise the limit above what the API server accepts.
+        except ValueError, RecursionError:  # Deeper than the API server accepts.
             continue
         tables = {name: {key: record} for name, record in zip(kind.tables, records, strict=True)}
         tables.pop("loads", None)  # The ledger converts these.
@@ -157,7 +157,7 @@ def _schedule(data):
         )
         found["metadata"] |= {"name": kind["metadata"]["name"], "namespace": "default", "uid": "it"}
         PODS.key(json.dumps(found, ensure_ascii=False, allow_nan=False).encode())
-    except (ValueError, TypeError, KeyError, StopIteration, RecursionError):
+    except ValueError, TypeError, KeyError, StopIteration, RecursionError:
         return
     members = [groups.member(each, "g", make.pod(f"in-{each}", 3)) for each in DIALECTS[:2]]
     world = World(*NAMESPACES, make.node("a", "z0"), make.pod("low", 2, nodeName="a"), *members, found)

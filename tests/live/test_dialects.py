@@ -84,7 +84,7 @@ def test_crds_come_and_go_quietly(api, bayplan):
 
 def test_a_deeply_nested_object_does_not_stop_the_others(api, bayplan):
     install_crds(api, "tencent")
-    deep = msgspec.Raw(b"[" * 1400 + b"]" * 1400)
+    deep = msgspec.Raw(b"[" * 4000 + b"]" * 4000)
     api.create(group("tencent", "listed", 2, extra=deep))
     bayplan.start("ingester").until_logged("synced")
     api.create(group("tencent", "watched", 2) | {"status": {"extra": deep}})

@@ -18,8 +18,8 @@ def add_queues(stage, *manifests):
     stage.until(lambda: names <= stage.bayplan.table("queue_specs").keys())
 
 
-def until_ready(stage, name, status):
-    """Return the condition, once it is about the current spec."""
+def until_ready(stage, name, status, cause=""):
+    """Return the condition, once it is about the current spec. Its cause can depend on later queues."""
 
     def current():
         found = stage.api.get(f"{QUEUES}/{name}")
@@ -28,6 +28,7 @@ def until_ready(stage, name, status):
             status,
             found["metadata"]["generation"],
         )
+        assert cause in ready["message"]
         return ready
 
     return stage.until(current)
@@ -112,9 +113,7 @@ def broken_queues_say_why_and_others_carry_on(stage):
     stage.create(*(each for name in (*causes, "sound") for each in in_queue(name, [pod(name)])))
     for name, cause in causes.items():
         assert stage.until_waiting(1, cause, name)[name].startswith("InvalidQueue: ")
-        ready = until_ready(stage, name, "False")
-        assert ready["reason"] == "InvalidQueue"
-        assert cause in ready["message"]
+        assert until_ready(stage, name, "False", cause)["reason"] == "InvalidQueue"
     assert stage.until_bound(1).keys() == {"sound"}
     stage.api.create(queue("absent"))
     assert stage.until_bound(2).keys() == {"sound", "orphan"}

@@ -8,6 +8,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
+from itertools import batched
 
 from bayplan.binder.backoff import Backoffs
 from bayplan.binder.bulletin import Bulletin
@@ -112,11 +113,8 @@ class Evictor:
 
     async def _each(self, request: Callable[[str], Awaitable[None]], uids: list[str]) -> None:
         """Make a few requests at a time, and stop after the first batch in which one fails."""
-        for first in range(0, len(uids), _AT_ONCE):
-            batch = (
-                self._calls.persist(partial(request, uid), _PERSIST_SECONDS)
-                for uid in uids[first : first + _AT_ONCE]
-            )
+        for some in batched(uids, _AT_ONCE, strict=False):
+            batch = (self._calls.persist(partial(request, uid), _PERSIST_SECONDS) for uid in some)
             for outcome in await asyncio.gather(*batch, return_exceptions=True):
                 if outcome:
                     raise outcome

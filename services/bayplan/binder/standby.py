@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from redis.asyncio import Redis
 
@@ -11,8 +11,6 @@ from bayplan.cluster.state import Cluster
 from bayplan.runtime.service import OUTAGES, race
 from bayplan.store.loading import load, wait_for_epoch
 from bayplan.store.reader import LogReader
-
-T = TypeVar("T")
 
 _REST_SECONDS = 0.25  # It reads in batches, since it is in no hurry.
 
@@ -27,7 +25,7 @@ class Standby:
         self._redis = redis
         self._warm: Warm | None = None
 
-    async def until(self, election: Coroutine[Any, Any, T]) -> T:
+    async def until[T](self, election: Coroutine[Any, Any, T]) -> T:
         won = asyncio.ensure_future(election)
         try:
             await race(asyncio.wait([won]), self._follow())

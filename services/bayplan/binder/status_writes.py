@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from typing import TypeVar
 
 from bayplan.binder.slow_calls import SlowCalls
 from bayplan.kube.client import ApiError
@@ -14,14 +13,13 @@ from bayplan.runtime import metrics
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 RETRY_SECONDS = 5
 _WRITERS = 4
 _SHARE_PER_SECOND = 10  # While binds are queued.
 
 
-async def write_in_rounds(
+async def write_in_rounds[T](
     seconds: float,
     due: Callable[[], list[T]],
     write: Callable[[T], Awaitable[bool]],

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import Annotated, ParamSpec
+from typing import Annotated
 
 import typer
 
@@ -13,8 +13,6 @@ from bayplan.cli.parameters import ConfigPath, Context, Kubeconfig, Output, Outp
 from bayplan.cli.source import Source
 from bayplan.model.errors import BayplanError
 from bayplan.runtime.options import Options
-
-P = ParamSpec("P")
 
 app = typer.Typer()
 
@@ -29,7 +27,7 @@ Namespace = Annotated[
 ]
 
 
-def _command(failure: int = 1) -> Callable[[Callable[P, bool | None]], None]:
+def _command[**P](failure: int = 1) -> Callable[[Callable[P, bool | None]], None]:
     """An answer of False exits with 1, and an error with `failure`."""
 
     def register(answer: Callable[P, bool | None]) -> None:

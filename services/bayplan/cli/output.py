@@ -21,7 +21,9 @@ class Table:
 
     def __str__(self) -> str:
         widths = [max(map(len, column)) for column in zip_longest(*self._lines, fillvalue="")]
-        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in self._lines)
+        return "\n".join(
+            "  ".join(map(str.ljust, line, widths, strict=False)).rstrip() for line in self._lines
+        )
 
 
 def print_json(value: object) -> None:

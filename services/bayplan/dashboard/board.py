@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -25,8 +24,6 @@ MAX_QUESTIONS = 4
 _MAX_QUEUES = 200
 _MAX_RESERVATIONS = 50
 _EXPLAIN_SECONDS = 1.0
-
-T = TypeVar("T")
 
 
 class UnavailableError(Exception):
@@ -84,7 +81,7 @@ class Board:
     def now(self) -> float:
         return self.taken_at or time.time()
 
-    async def look(self, view: Callable[[Cluster], T]) -> T:
+    async def look[T](self, view: Callable[[Cluster], T]) -> T:
         """In a thread, so that probes are answered and entries get their times meanwhile."""
         async with self.turn:
             return await asyncio.to_thread(view, self.cluster)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
+from itertools import starmap
 
 from bayplan.jobs.moves import Mover
 from bayplan.kube.client import MERGE_PATCH, ApiError, KubeClient
@@ -59,7 +60,7 @@ async def _advance(client: KubeClient, movement: MovementObject) -> dict[str, Ou
                 return move
 
     before = movement.status.moves or movement.spec.moves
-    if (moves := await asyncio.gather(*map(step, range(len(before)), before))) != movement.status.moves:
+    if (moves := await asyncio.gather(*starmap(step, enumerate(before)))) != movement.status.moves:
         await _record(client, movement, list(moves))
     return mover.outcomes
 

@@ -22,7 +22,7 @@ class Chore(NamedTuple):
     needs: str = ""  # A key without which there is nothing to do.
 
 
-Lane = dict[str, Chore]
+type Lane = dict[str, Chore]
 
 
 def lanes(config: Config) -> dict[str, Lane]:

@@ -208,7 +208,7 @@ class ControlPlane:
                 connection.request("GET", path, headers=headers)
                 with connection.getresponse() as response:
                     return response.status == 200
-        except (OSError, http.client.HTTPException):
+        except OSError, http.client.HTTPException:
             return False
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from bayplan.model.facts import Wait
 from bayplan.model.queues import DEFAULT_QUEUE, MAX_DEPTH, Queue, shown_amount
 
-Amounts = dict[str, int]
+type Amounts = dict[str, int]
 
 
 class Account:

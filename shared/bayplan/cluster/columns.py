@@ -1,22 +1,20 @@
 """NumPy columns with one row per node."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-Mask = NDArray[np.bool_]
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
+type Mask = NDArray[np.bool_]
+type Ints = NDArray[np.int64]
+type Floats = NDArray[np.float64]
 
 # Rules are written once and index columns with any of these: one row, a list of rows, or all of them.
-Rows = int | Ints | slice
+type Rows = int | Ints | slice
 # What they get back: an array, or a NumPy scalar for one row.
 Values = Any
 ALL = slice(None)
-
-Key = TypeVar("Key", bound=Hashable)
 
 
 def grown(column: NDArray[Any], size: int) -> NDArray[Any]:
@@ -25,7 +23,7 @@ def grown(column: NDArray[Any], size: int) -> NDArray[Any]:
     return larger
 
 
-class Columns(dict[Key, Ints]):
+class Columns[Key: Hashable](dict[Key, Ints]):
     """Named counters. Indexing creates a column; `read` does not."""
 
     def __init__(self, size: int | tuple[int, int], dtype: DTypeLike = np.int64) -> None:
@@ -43,7 +41,7 @@ class Columns(dict[Key, Ints]):
         self.update({key: grown(column, size) for key, column in self.items()})
 
 
-class Categories(Generic[Key]):
+class Categories[Key: Hashable]:
     """A column of values, held as small codes. Code 0 stands for no value."""
 
     def __init__(self, size: int) -> None:

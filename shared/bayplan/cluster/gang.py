@@ -18,7 +18,7 @@ from bayplan.model.selectors import NodeTerm
 MAX_WISHES = 32
 _TOO_VARIED = {Wishes(problem=f"its pods' annotations ask for it in more than {MAX_WISHES} different ways")}
 
-Standing = Literal["waiting", "assumed", "bound", "absent"]
+type Standing = Literal["waiting", "assumed", "bound", "absent"]
 
 
 def standing_of(pod: Pod, seat: Seat | None) -> Standing:

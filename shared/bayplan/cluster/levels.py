@@ -11,7 +11,7 @@ from bayplan.cluster.requested import Requested
 from bayplan.cluster.seat import Seat
 
 # A service is a running pod that is no batch work by its own account.
-Standing = Literal["batch", "service", "leaving", "held"]
+type Standing = Literal["batch", "service", "leaving", "held"]
 
 
 class Level:

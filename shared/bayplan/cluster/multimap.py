@@ -2,20 +2,16 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
-from typing import TypeVar
-
-Key = TypeVar("Key", bound=Hashable)
-Member = TypeVar("Member", bound=Hashable)
 
 
-def count(counter: Counter[Key], key: Key, sign: int) -> None:
+def count[Key: Hashable](counter: Counter[Key], key: Key, sign: int) -> None:
     if total := counter.get(key, 0) + sign:
         counter[key] = total
     else:
         del counter[key]
 
 
-class Multimap(dict[Key, dict[Member, int]]):
+class Multimap[Key: Hashable, Member: Hashable](dict[Key, dict[Member, int]]):
     def change(self, key: Key, member: Member, sign: int) -> None:
         members = self.setdefault(key, {})
         if total := members.get(member, 0) + sign:

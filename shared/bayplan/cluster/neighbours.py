@@ -27,7 +27,7 @@ class Match(NamedTuple):
     namespace_selector: Selector | None = None
 
     @staticmethod
-    def of(term: PodTerm) -> "Match":
+    def of(term: PodTerm) -> Match:
         return Match(term.selector, term.namespaces, term.namespace_selector)
 
     @property
@@ -78,7 +78,7 @@ class _Group:
             tally.add(row, pods, self.held)
 
 
-_CohortKey = tuple[str, bool, bool]  # Labels, terminating, held.
+type _CohortKey = tuple[str, bool, bool]  # Labels, terminating, held.
 
 
 class _Query(NamedTuple):

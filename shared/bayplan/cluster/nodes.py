@@ -101,7 +101,8 @@ class NodeTable:
         for value in requirement.values:
             if code := label.code_of.get(value):
                 by_code[code] = requirement.operator != "NotIn" and requirement.accepts(value)
-        return by_code.take(label.codes)
+        accepted: Mask = by_code.take(label.codes)
+        return accepted
 
     def _write(self, row: int, node: Node) -> None:
         self.present[row] = True

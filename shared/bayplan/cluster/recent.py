@@ -1,14 +1,11 @@
 """A short memory of what changed, from which caches refresh only their stale parts."""
 
 from collections.abc import Iterable
-from typing import Generic, TypeVar
 
 _LENGTH = 8192
 
-Entry = TypeVar("Entry")
 
-
-class Recent(Generic[Entry]):
+class Recent[Entry]:
     def __init__(self) -> None:
         self._entries: list[Entry] = []
         self._dropped = 0

@@ -21,7 +21,7 @@ from bayplan.model.storage import (
     VolumeClaim,
 )
 
-Handle = tuple[str, str]  # A CSI driver and its name for a volume.
+type Handle = tuple[str, str]  # A CSI driver and its name for a volume.
 _UNLIMITED = 2**31
 
 

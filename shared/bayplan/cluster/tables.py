@@ -1,7 +1,7 @@
 """The tables of the cluster state, the indexes derived from them, and the questions that they answer."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 from bayplan.cluster.bookings import BookingIndex
 from bayplan.cluster.budgets import Budgets
@@ -31,8 +31,6 @@ from bayplan.model.selectors import SelectorIndex
 
 MAX_MEMOS = 1024
 MAX_TALLIES = 512
-
-T = TypeVar("T")
 
 
 class Tables:
@@ -148,7 +146,7 @@ class Tables:
 
         return self.memo("capacity", build)
 
-    def memo(self, key: Hashable, build: Callable[[], T]) -> T:
+    def memo[T](self, key: Hashable, build: Callable[[], T]) -> T:
         """Cache something that depends on nodes and policy alone. Callers must not change it."""
         if key not in self._memos:
             if len(self._memos) >= MAX_MEMOS:

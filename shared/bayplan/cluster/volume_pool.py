@@ -8,7 +8,7 @@ from bayplan.cluster.columns import Categories, Ints
 from bayplan.model.selectors import NodeTerm, selects
 from bayplan.model.storage import Access, Volume, VolumeClaim
 
-Reach = tuple[NodeTerm, ...] | None  # A node affinity. Volumes with the same one form a site.
+type Reach = tuple[NodeTerm, ...] | None  # A node affinity. Volumes with the same one form a site.
 
 
 def suits(offered: Access, asked: Access) -> bool:

@@ -7,8 +7,8 @@ from msgspec import Struct
 from bayplan.model.reports import Outcome
 from bayplan.model.wording import counted
 
-State = Literal["waiting", "binding", "bound", "leaving", "gone", "started", "held"]
-Cause = Literal[
+type State = Literal["waiting", "binding", "bound", "leaving", "gone", "started", "held"]
+type Cause = Literal[
     "capacity",
     "size",
     "fragmentation",

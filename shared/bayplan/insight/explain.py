@@ -21,7 +21,7 @@ from bayplan.planning.units import units_of
 
 MAX_MISSES = 3
 
-IsLate = Callable[[], bool]  # Whether to stop looking for remedies.
+type IsLate = Callable[[], bool]  # Whether to stop looking for remedies.
 
 
 def explain_pod(cluster: Cluster, uid: str, now: float, is_late: IsLate = lambda: False) -> Explanation:

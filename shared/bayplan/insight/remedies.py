@@ -13,8 +13,8 @@ from bayplan.insight.simulation import OutOfTimeError, Simulation
 
 MAX_REMEDIES = 3
 
-Setting = dict[Lever, int]
-Goal = Callable[[Iterable[bool]], bool]  # `all` or `any`, of whether each wanted pod is placed.
+type Setting = dict[Lever, int]
+type Goal = Callable[[Iterable[bool]], bool]  # `all` or `any`, of whether each wanted pod is placed.
 
 
 class RemedySearch:

@@ -16,7 +16,7 @@ from bayplan.model.errors import BayplanError
 from bayplan.model.selectors import NodeTerm, Selector
 
 # Makes a request, as a merge patch if it has a body, and raises `ApiError` unless it succeeds.
-Call = Callable[[str, str, object], Awaitable[Reply]]
+type Call = Callable[[str, str, object], Awaitable[Reply]]
 
 _FINALIZER = "resource.kubernetes.io/delete-protection"
 _DEVICES = "/apis/resource.k8s.io/v1"

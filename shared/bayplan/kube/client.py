@@ -6,11 +6,10 @@ Watches stream through aiohttp. Nothing here retries: callers know what is safe.
 import asyncio
 import logging
 import socket
-import sys
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from weakref import WeakSet
 
 import aiohttp
@@ -30,7 +29,6 @@ from bayplan.model.errors import BayplanError
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
@@ -42,7 +40,6 @@ _HEADERS = {"Accept": JSON, "Accept-Encoding": "identity", "User-Agent": "baypla
 CREDENTIALS_MAX_AGE = 60.0
 _CREDENTIALS_RETRY_SECONDS = 5.0
 _CLOSE_SECONDS = 1.0
-_MAX_DEPTH = 10_000  # Of the JSON that the API server accepts.
 
 
 class UnreachableError(BayplanError):
@@ -53,7 +50,7 @@ class NotSentError(UnreachableError):
     """There was no connection, so nothing happened."""
 
 
-def decode_reply(decode: Callable[[bytes], T], body: bytes) -> T:
+def decode_reply[T](decode: Callable[[bytes], T], body: bytes) -> T:
     try:
         return decode(body)
     except (ValueError, RecursionError) as error:
@@ -86,7 +83,7 @@ class Reply(NamedTuple):
         """The server's words on one line. Throttling and proxies answer in plain text."""
         try:
             text = str(self.json()["message"])
-        except (UnreachableError, KeyError, TypeError):
+        except UnreachableError, KeyError, TypeError:
             text = self.body.decode(errors="replace")
         return " ".join(text.split())[:1000]
 
@@ -112,9 +109,7 @@ class KubeClient:
         self._connections: Connections
         self._sockets: WeakSet[socket.socket] = WeakSet()
 
-    async def __aenter__(self) -> "KubeClient":
-        # A CRD without a schema or a claim's opaque config takes any nesting, and would fail its whole reply.
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _MAX_DEPTH + 1000))
+    async def __aenter__(self) -> KubeClient:
         await self._load_credentials()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, socket_factory=self._new_socket),

@@ -1,6 +1,6 @@
 """Objects of `resource.k8s.io/v1`, reduced to their records."""
 
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -18,10 +18,8 @@ from bayplan.model.devices import (
     SameAttribute,
 )
 
-Spec = TypeVar("Spec")
 
-
-class _WithSpec(Object, Generic[Spec]):
+class _WithSpec[Spec](Object):
     spec: Spec
 
 

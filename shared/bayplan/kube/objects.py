@@ -89,9 +89,9 @@ class NodeSelector(Part):
     node_selector_terms: list[NodeSelectorTerm] | None = None
 
 
-RawJson = bytes | Raw
+type RawJson = bytes | Raw
 # One object's key, and its record for each table of its kind. None means that there is no record.
-Reduced = tuple[str, tuple[Any, ...]]
+type Reduced = tuple[str, tuple[Any, ...]]
 
 
 def unix_time(moment: datetime | None) -> int:

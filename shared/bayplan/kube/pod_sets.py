@@ -1,22 +1,18 @@
 """Namespaces, Services and controllers, reduced to the labels and selectors that pods are grouped by."""
 
-from typing import Generic, TypeVar
-
 import msgspec
 
 from bayplan.kube.objects import LabelSelector, Object, Part, RawJson, Reduced, label_selector
 from bayplan.model.facts import Namespace, PodSet
 from bayplan.model.selectors import equal_to, pack_labels
 
-Form = TypeVar("Form")
 
-
-class _Spec(Part, Generic[Form]):
+class _Spec[Form](Part):
     selector: Form | None = None
     replicas: int = 1
 
 
-class _Selecting(Object, Generic[Form]):
+class _Selecting[Form](Object):
     spec: _Spec[Form]
 
 

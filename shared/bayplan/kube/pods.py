@@ -100,7 +100,7 @@ class _UnreadablePod(Object):
     status: _Phase = msgspec.field(default_factory=_Phase)
 
 
-_ShapeSource = tuple[ShapeSpec, Resize, tuple[Disk, ...], Wishes | None, Needs | None, str]
+type _ShapeSource = tuple[ShapeSpec, Resize, tuple[Disk, ...], Wishes | None, Needs | None, str]
 
 _decode = msgspec.json.Decoder(_Pod).decode
 _encode = msgspec.json.Encoder().encode

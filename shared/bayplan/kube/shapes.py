@@ -1,7 +1,7 @@
 """A pod's spec, reduced to its shape."""
 
 from collections.abc import Iterator
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from msgspec import field
 
@@ -21,11 +21,8 @@ from bayplan.model.limits import excess, shape_counts
 from bayplan.model.selectors import equal_to
 from bayplan.model.shape import Disk, HostPort, PodTerm, Shape, Spread, Toleration
 
-Required = TypeVar("Required")
-Preferred = TypeVar("Preferred")
 
-
-class _Affinity(Part, Generic[Required, Preferred]):
+class _Affinity[Required, Preferred](Part):
     required: Required | None = field(name="requiredDuringSchedulingIgnoredDuringExecution", default=None)
     preferred: list[Preferred] = field(name="preferredDuringSchedulingIgnoredDuringExecution", default=[])
 

@@ -43,9 +43,7 @@ _read_events = msgspec.json.Decoder(Event).decode_lines
 _read_version = msgspec.json.Decoder(_Versioned).decode
 
 
-async def list_pages(
-    client: KubeClient, collection: Collection
-) -> AsyncGenerator[tuple[list[Raw], str], None]:
+async def list_pages(client: KubeClient, collection: Collection) -> AsyncGenerator[tuple[list[Raw], str]]:
     """Yield one consistent snapshot, page by page, with the version to watch from."""
 
     def ask(rest: str) -> asyncio.Task[Reply]:
@@ -75,7 +73,7 @@ async def list_reduced(client: KubeClient, kind: Kind) -> AsyncIterator[tuple[It
 
 async def watch_events(
     client: KubeClient, collection: Collection, version: str
-) -> AsyncGenerator[tuple[list[Event], str], None]:
+) -> AsyncGenerator[tuple[list[Event], str]]:
     """Yield batches of changes with the version to resume from, until the server ends the watch."""
     seconds = random.randint(90, 140)
     url = collection.url(

@@ -85,7 +85,7 @@ class Changes(Struct):
         """Yield the tables that hold anything, each after those that its records refer to."""
         return ((name, table) for name in TABLES if (table := getattr(self, name)))
 
-    def merge(self, later: "Changes") -> None:
+    def merge(self, later: Changes) -> None:
         for name, table in later.tables():
             self.table(name).update(table)
 

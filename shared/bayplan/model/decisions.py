@@ -11,7 +11,7 @@ from bayplan.model.selectors import Selector
 from bayplan.model.shape import Shape
 
 # Puts a decision into the cluster state at once: table, key, record.
-Decide = Callable[[str, str, object], None]
+type Decide = Callable[[str, str, object], None]
 
 
 class Placement(Record, frozen=True, array_like=True):
@@ -63,7 +63,7 @@ class StandIn(Record, frozen=True):
     shape: Shape
 
 
-Purpose = Literal["nomination", "turn", "growth", "reservation"]
+type Purpose = Literal["nomination", "turn", "growth", "reservation"]
 
 
 class Hold(Assumption, frozen=True):

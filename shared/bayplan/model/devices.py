@@ -8,9 +8,9 @@ from bayplan.model.selectors import NodeTerm
 MAX_DEVICES_PER_CLAIM = 32
 MAX_PODS_PER_CLAIM = 256
 
-DeviceId = tuple[str, str, str]  # Driver, pool and name.
+type DeviceId = tuple[str, str, str]  # Driver, pool and name.
 # A version is wrapped, to tell it from a string.
-Attribute = bool | int | str | dict[Literal["version"], str]
+type Attribute = bool | int | str | dict[Literal["version"], str]
 
 
 class Device(Record, frozen=True):

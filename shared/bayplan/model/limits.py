@@ -29,7 +29,7 @@ LIMITS = {
     "roles": 256,
 }
 
-Counts = dict[str, int]
+type Counts = dict[str, int]
 
 
 def excess(counts: Counts) -> str:

@@ -8,7 +8,7 @@ MAX_NUMA_NODES = 8  # Every subset of them is weighed. The kubelet's Topology Ma
 # A NUMA node that a NUMA-bound pod uses offers none of these to shared-core pods.
 PINNED = ("cpu", "memory")
 
-Shares = tuple[tuple[int, dict[str, int]], ...]  # What one pod has of each NUMA node, by its id.
+type Shares = tuple[tuple[int, dict[str, int]], ...]  # What one pod has of each NUMA node, by its id.
 
 
 class NumaNode(Record, frozen=True):

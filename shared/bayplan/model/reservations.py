@@ -11,7 +11,7 @@ KEEP_ROOM = "bayplan.dev/keep-room"
 DEFAULT_TTL = 3600
 MAX_MOVES = 1000  # In one Movement.
 
-Phase = Literal["", "Pending", "Reserved", "Used", "Expired", "Invalid"]
+type Phase = Literal["", "Pending", "Reserved", "Used", "Expired", "Invalid"]
 FINAL = ("Used", "Expired")
 
 

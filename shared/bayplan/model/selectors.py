@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Hashable, Iterator, Mapping
-from typing import Generic, TypeVar
 
 from bayplan.model.base import Record
 from bayplan.model.caches import cache_by_text
@@ -33,7 +32,7 @@ class Requirement(Record, frozen=True, array_like=True):
         return False
 
 
-Selector = tuple[Requirement, ...]
+type Selector = tuple[Requirement, ...]
 NOTHING: Selector = (Requirement("", "In"),)
 
 
@@ -82,10 +81,7 @@ def required_pair(selector: Selector) -> str:
     return f"{rarest.key}={rarest.values[0]}"
 
 
-Item = TypeVar("Item", bound=Hashable)
-
-
-class SelectorIndex(Generic[Item]):
+class SelectorIndex[Item: Hashable]:
     """Finds the selectors that match a label set without trying them all.
 
     A scope is a namespace, or "" for a selector that reaches into all of them.

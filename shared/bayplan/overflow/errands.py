@@ -31,7 +31,7 @@ class OvertakenError(Exception):
     """The object changed since it was read. The next errand starts from what is there now."""
 
 
-Errand = Generator[Request, Answer, None]
+type Errand = Generator[Request, Answer]
 
 
 def is_charge_of(job: Job, site: Site) -> bool:

@@ -14,8 +14,8 @@ MANAGER = FINALIZER = "bayplan.dev/overflow"
 # does not come back with an exported manifest.
 TICKET = "bayplan.dev/Ticket"
 
-Fields = dict[str, Any]
-Phase = Literal["waiting", "chosen", "sent", "withdrawing", "dropping", "started"]
+type Fields = dict[str, Any]
+type Phase = Literal["waiting", "chosen", "sent", "withdrawing", "dropping", "started"]
 
 
 class Setback(Record, frozen=True):

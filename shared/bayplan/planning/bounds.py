@@ -51,7 +51,7 @@ class Relief(NamedTuple):
 
 
 NO_RELIEF = Relief()
-Freed = dict[str, Values]  # By resource: more room on each row.
+type Freed = dict[str, Values]  # By resource: more room on each row.
 
 
 class _Need(NamedTuple):

@@ -20,8 +20,8 @@ from bayplan.planning.tickets import Ticket, Twins
 MAX_RUN = 32
 _MARGIN = 2
 
-Lane = Iterator[tuple[Ticket, Twins]]  # One queue's pods, in their own order.
-_Entry = tuple[int, bool, int, tuple[float, float], Ticket, Account]
+type Lane = Iterator[tuple[Ticket, Twins]]  # One queue's pods, in their own order.
+type _Entry = tuple[int, bool, int, tuple[float, float], Ticket, Account]
 
 
 class FairOrder:

@@ -85,7 +85,7 @@ def summary(nodes: int, reasons: Counter[str]) -> str:
 
 
 class Fit:
-    def __init__(self, fits: "Fits", pod: Pod) -> None:
+    def __init__(self, fits: Fits, pod: Pod) -> None:
         self._cluster = cluster = fits.cluster
         self._pod = pod
         self.refusal: RefusedError | None = None

@@ -34,7 +34,7 @@ class Headcounts:
         sizeless = replace(shape, requests=tuple(shape.requests), scored=(), images=())
         sizes = self._plentiful[sizeless, fit_key(cluster, pod)[1:]]
         for larger in sizes:
-            if all(map(int.__le__, shape.requests.values(), larger.values())):
+            if all(map(int.__le__, shape.requests.values(), larger.values(), strict=True)):
                 return PLENTY
         nodes = self._count(pod, ahead, has_hold)
         if nodes >= PLENTY and not (fit := self._fits.of(pod)).gates and not fit.wide:

@@ -17,8 +17,8 @@ from bayplan.planning.fit import Fits
 from bayplan.planning.slots import slots_for
 from bayplan.planning.units import Unit
 
-Decisions = list[tuple[str, str, object]]
-Seating = dict[str, Assumption]  # What each pod of a unit takes.
+type Decisions = list[tuple[str, str, object]]
+type Seating = dict[str, Assumption]  # What each pod of a unit takes.
 
 _NOTHING_TO_LIFT = nullcontext()
 

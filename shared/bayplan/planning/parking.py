@@ -29,7 +29,7 @@ _COSTLY_EFFORT = 4000
 _EFFORT_PER_SECOND = 50_000  # Roughly.
 
 # Given the time, and whether work of lower priority waits.
-WantsTurn = Callable[[float, bool], bool]
+type WantsTurn = Callable[[float, bool], bool]
 
 
 @dataclass(slots=True)

@@ -15,7 +15,7 @@ from bayplan.planning.holds import without
 from bayplan.planning.victims import Victims, is_leaving
 from bayplan.rules.queue import shortfalls
 
-Excess = Counter[tuple[Account, str]]  # Positive where a limit would be passed.
+type Excess = Counter[tuple[Account, str]]  # Positive where a limit would be passed.
 
 
 class QuotaRelief(NamedTuple):

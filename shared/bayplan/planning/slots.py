@@ -13,7 +13,7 @@ from bayplan.model.facts import Pod
 from bayplan.model.reservations import Claimant
 from bayplan.planning.victims import is_due_to_go
 
-Slots = dict[str, int]  # The row of each hold.
+type Slots = dict[str, int]  # The row of each hold.
 
 
 def _admits(cluster: Cluster, booking: Booking, pod: Pod) -> bool:

@@ -39,9 +39,9 @@ class RefusedError(Exception):
 
 
 # Weighted points for rows, each judged alone.
-LoadScore = Callable[[Rows], Values]
+type LoadScore = Callable[[Rows], Values]
 # Weighted points for the feasible rows, judged against each other.
-Preference = Callable[[Ints], Floats]
+type Preference = Callable[[Ints], Floats]
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class _Size(NamedTuple):
         return (1 + self.items) * (1 + self.text // 64)
 
     @property
-    def inner(self) -> "_Size":
+    def inner(self) -> _Size:
         return _Size(self.depth - 1, self.items, self.text) if self.depth > 1 else _Size(text=self.text)
 
 

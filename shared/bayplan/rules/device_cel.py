@@ -172,7 +172,7 @@ class DeviceSelector:
                     domain, _, name = qualified.partition("/")
                     data[kind].setdefault(domain, {})[name] = content
             result = self._program.eval(data={"device": data})
-        except (RuntimeError, ValueError):
+        except RuntimeError, ValueError:
             return None
         return bool(result.value()) if result.type() == cel.Type.BOOL else None
 

@@ -65,7 +65,7 @@ def _preferences(cluster: Cluster, _: Pod, shape: Shape) -> Iterator[Preference]
 
     def score(rows: Ints) -> Floats:
         raw = weights.take(rows)
-        points: Floats = WEIGHT * np.floor(100 * raw / max(raw.max(), 1))
+        points: Floats = WEIGHT * np.floor(100 * raw / raw.max(initial=1))
         return points
 
     yield score

@@ -58,7 +58,7 @@ def _preferences(cluster: Cluster, _: Pod, shape: Shape) -> Iterator[Preference]
 
     def score(rows: Ints) -> Floats:
         raw = counts.take(rows)
-        points: Floats = WEIGHT * (100 - np.floor(100 * raw / max(raw.max(), 1)))
+        points: Floats = WEIGHT * (100 - np.floor(100 * raw / raw.max(initial=1)))
         return points
 
     yield score

@@ -44,7 +44,7 @@ ASSUMED = _gauge("bayplan_assumed_pods", "Pods that are being bound.")
 HOLDS = _gauge("bayplan_holds", "Pods for which room is set aside.", ["purpose"])
 OVERFLOW_WAITING = _gauge("bayplan_overflow_waiting_jobs", "Jobs that no cluster has taken.")
 
-PURPOSES: tuple[str, ...] = get_args(Purpose)
+PURPOSES: tuple[str, ...] = get_args(Purpose.__value__)
 REASONS = (
     *(NOT_TRIED, "Unschedulable", "SchedulerError", "SchedulingGated", "UnsupportedConstraint"),
     *("WaitingForMembers", "WaitingForGroup", "WaitingForRoom", "InvalidGroup"),

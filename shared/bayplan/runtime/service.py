@@ -9,7 +9,7 @@ import signal
 import socket
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import uvloop
 from redis.exceptions import RedisError
@@ -25,7 +25,6 @@ from bayplan.store.epochs import StartOverError
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 _COLLECT_SECONDS = 30
 OUTAGES = (BayplanError, RedisError, StartOverError)
 
@@ -42,7 +41,7 @@ class Service:
     health: Health
     identity: str = field(default_factory=_new_identity)
 
-    async def persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
+    async def persist[T](self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Run `attempt`, starting it over after every outage of Redis or the API server."""
 
         def report(state: RetryCallState) -> None:

@@ -20,7 +20,7 @@ _RECORDS_PER_SCAN = 4000
 
 _decode = msgspec.json.Decoder(Changes).decode
 
-StreamEntries = list[tuple[bytes, dict[bytes, bytes]]]
+type StreamEntries = list[tuple[bytes, dict[bytes, bytes]]]
 
 
 @cache
@@ -37,7 +37,7 @@ class LogReader:
         self._redis = redis
 
     @classmethod
-    async def open(cls, redis: Redis) -> "LogReader | None":
+    async def open(cls, redis: Redis) -> LogReader | None:
         """Start at the end of the log. Return None if no ingester has begun an epoch."""
         epoch, position, _ = await current_position(redis)
         return cls(redis, epoch, position) if epoch else None

@@ -1,7 +1,7 @@
 """Reports: one JSON value each, which lapses unless its writer lives on."""
 
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from redis.asyncio import Redis
@@ -12,8 +12,6 @@ from bayplan.store.epochs import current_position
 from bayplan.store.overflow import read_clusters
 from bayplan.store.workers import read_heartbeats
 
-T = TypeVar("T")
-
 _LAPSE_SECONDS = 4
 
 
@@ -21,7 +19,7 @@ async def publish(redis: Redis, key: str, report: object) -> None:
     await redis.set(key, msgspec.json.encode(report), ex=_LAPSE_SECONDS)
 
 
-async def read_report(redis: Redis, key: str, kind: type[T]) -> T | None:
+async def read_report[T](redis: Redis, key: str, kind: type[T]) -> T | None:
     """One of another release counts as absent."""
     stored: Any = await redis.get(key)
     with suppress(ValueError):

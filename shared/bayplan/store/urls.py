@@ -10,7 +10,7 @@ from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from bayplan.model.errors import BayplanError
 
-Address = tuple[str, int]
+type Address = tuple[str, int]
 
 _TLS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 _PLAIN = ("db", "username", "password")
@@ -50,7 +50,7 @@ def parse_url(url: str, password: str | None = None) -> Target:
     """`password` counts if the URL has none."""
     try:
         return _target(urlsplit(url), password)
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise BayplanError(_MALFORMED) from None
 
 

@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Awaitable, Generator
 from contextlib import suppress
-from typing import TypeVar
 from urllib.parse import quote
 
 from bayplan.jobs.overflow.mirror import Mirror
@@ -19,14 +18,13 @@ from bayplan.runtime import metrics
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 _AT_ONCE = 16
 _REQUEST_SECONDS = 15
 _METHODS = {"get": "GET", "create": "POST", "edit": "PATCH", "set": "PATCH", "delete": "DELETE"}
 
 
-async def promptly(request: Awaitable[T]) -> T:
+async def promptly[T](request: Awaitable[T]) -> T:
     """The client would wait a minute. Any write here may safely land late."""
     try:
         return await asyncio.wait_for(request, _REQUEST_SECONDS)

@@ -65,7 +65,7 @@ class Follower:
     async def _connected(self) -> AsyncIterator[Redis]:
         try:
             password = Path(self._password_file).read_text().strip() if self._password_file else None
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise UnusableError("Its redisPasswordFile cannot be read.") from None
         try:
             async with connect(self._url, password) as redis:

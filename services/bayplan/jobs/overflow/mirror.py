@@ -53,11 +53,11 @@ class Mirror:
         self._watch: asyncio.Task[None] | None = None
 
     @classmethod
-    def of_originals(cls, client: KubeClient, news: asyncio.Event) -> "Mirror":
+    def of_originals(cls, client: KubeClient, news: asyncio.Event) -> Mirror:
         return cls(client, Collection(_JOBS), _read_original, news)
 
     @classmethod
-    def of_copies(cls, client: KubeClient, home_id: str, news: asyncio.Event) -> "Mirror":
+    def of_copies(cls, client: KubeClient, home_id: str, news: asyncio.Event) -> Mirror:
         return cls(client, Collection(_JOBS, label_selector=f"{HOME_LABEL}={home_id}"), _read, news)
 
     async def keep_up(self) -> None:

@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 _ROUND_SECONDS = 3  # For lookups, and as much for planning. The other Jobs follow in the next round.
 _REST_FACTOR = 4  # Going over refused Jobs again takes at most a fifth of the time.
 
-Verdict = tuple[Job, str]  # Why it is refused, or "" if it fits.
-_Try = tuple[str, int, int]
+type Verdict = tuple[Job, str]  # Why it is refused, or "" if it fits.
+type _Try = tuple[str, int, int]
 
 
 class Placer:

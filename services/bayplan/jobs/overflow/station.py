@@ -48,7 +48,7 @@ class Station:
         self._there: KubeClient | None = None
         self._id, self._round_at, self._unusable_for = "", time.monotonic(), 0.0
 
-    async def __aenter__(self) -> "Station":
+    async def __aenter__(self) -> Station:
         async with AsyncExitStack() as cleanup:
             options = self._service.options
             self._home = await cleanup.enter_async_context(KubeClient(options.kubeconfig, options.context))

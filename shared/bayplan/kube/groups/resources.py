@@ -4,7 +4,7 @@ from bayplan.kube.custom import MAX_RESOURCES
 from bayplan.kube.wishes import WishError
 from bayplan.model.quantity import MAX_AMOUNT, parse_milli, to_units
 
-Amounts = dict[str, str | int | float]
+type Amounts = dict[str, str | int | float]
 
 
 def min_resources(amounts: Amounts | None) -> dict[str, int]:

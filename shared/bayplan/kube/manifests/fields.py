@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-Fields = dict[str, Any]
+type Fields = dict[str, Any]
 
 _LOCATED = re.compile(r"(.*) - at `\$\.?(.*)`", re.DOTALL)  # As msgspec words it.
 

@@ -10,7 +10,7 @@ from bayplan.model.reservations import MAX_MOVES, Move, Movement
 
 NAME = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"  # Names go into the paths of requests.
 
-MovePhase = Literal["Holding", "Evicting", "Moved", "Elsewhere", "Refused", "Failed"]
+type MovePhase = Literal["Holding", "Evicting", "Moved", "Elsewhere", "Refused", "Failed"]
 _Name = Annotated[str, Meta(pattern=NAME)]
 
 
