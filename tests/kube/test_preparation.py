@@ -4,20 +4,19 @@ import asyncio
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
-from bayplan.binder import preparation
-from bayplan.binder.journal import Journal
-from bayplan.kube.claim_writes import DEVICE_CLASSES
+from bayplan.kube import claim_writes
+from bayplan.kube.client import Reply
 
 
-def test_only_a_device_class_is_remembered_and_only_for_a_moment(monkeypatch):
+def test_a_device_class_is_remembered_only_for_a_moment(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: 0)
-    monkeypatch.setattr(preparation, "time", clock)
-    preparer = preparation.Preparation(SimpleNamespace(call=AsyncMock(side_effect=range(9))), Journal())
-    gpu, nic, claim = f"{DEVICE_CLASSES}/gpu", f"{DEVICE_CLASSES}/nic", "/claim"
+    monkeypatch.setattr(claim_writes, "time", clock)
+    replies = (Reply(200, b'{"spec":{"config":[%d]}}' % number) for number in range(9))
+    configs = claim_writes.ClassConfigs(AsyncMock(side_effect=replies))
 
-    def replies(*paths):
-        return [asyncio.run(preparer._call("GET", path, None)) for path in paths]
+    def read(*names):
+        return [asyncio.run(configs.of(name)) for name in names]
 
-    assert replies(gpu, nic, gpu, claim, claim) == [0, 1, 0, 2, 3]
+    assert read("gpu", "nic", "gpu") == [[0], [1], [0]]
     clock.monotonic = lambda: 1
-    assert replies(gpu, gpu) == [4, 4]
+    assert read("gpu", "gpu") == [[2], [2]]

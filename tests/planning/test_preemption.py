@@ -180,6 +180,45 @@ def test_a_claimant_does_not_wait_for_the_victim_of_a_lesser_hold():
     assert world.cluster.holds == {"lesser": Hold("a")}
 
 
+def victims_by_claimant(world):
+    return {eviction.claimant: uid for uid, eviction in world.cluster.evictions.items()}
+
+
+@pytest.mark.parametrize("whose", ["first", "second"])
+def test_equal_claimants_of_a_node_take_freed_room_in_order(whose):
+    world = World(A2, running("x"), running("y"), urgent("first"), urgent("second"), workers=3).settle()
+    victims = victims_by_claimant(world)
+    if whose == "second":
+        world.put(running(victims["first"], metadata=leaving(30)))
+    world.delete("Pod", victims[whose])
+    assert world.settle().placed == {"first": "a"}
+    assert world.cluster.holds == {"second": Hold("a")}
+    assert world.finish_evictions() == ["x", "y"]
+    assert world.settle().placed == {"first": "a", "second": "a"}
+
+
+def test_a_claimant_takes_no_room_for_which_its_victim_may_yet_be_spared():
+    world = World(A2, running("x"), running("y"), urgent("first"), urgent("second")).settle()
+    world.delete("Pod", victims_by_claimant(world)["second"])
+    assert not world.settle().placed
+
+
+def test_a_small_claimant_does_not_take_the_room_of_an_older_large_one():
+    world = World(node("a", cpu=3), *pods("x", 3, nodeName="a"), urgent("large", cpu=2), urgent("small"))
+    world.settle().put(*pods("x", 3, nodeName="a", metadata=leaving(30)))
+    world.delete("Pod", "x-0000")
+    assert not world.settle().placed
+    world.delete("Pod", "x-0001")
+    assert world.settle().placed == {"large": "a"}
+
+
+def test_preemptors_choose_different_nodes_where_that_costs_the_same():
+    world = World(
+        A2, B2, *pods("x", 2, nodeName="a"), *pods("y", 2, nodeName="b"), urgent("u1"), urgent("u2")
+    )
+    assert {hold.node for hold in world.settle().cluster.holds.values()} == {"a", "b"}
+
+
 DEVICES = "resource.k8s.io/v1"
 ONE_OF = {
     "volume": (

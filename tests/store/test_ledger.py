@@ -2,6 +2,7 @@ import pytest
 
 from bayplan.ingester.ledger import Ledger
 from bayplan.kube.kinds import NODES
+from bayplan.kube.objects import ClusterPosition
 from bayplan.model.changes import Changes
 from bayplan.model.facts import Node
 
@@ -13,7 +14,7 @@ STORED = {"cluster": "ours", "/api/v1/pods": "70", "/api/v1/nodes": ""}
     [("ours", "70", True), ("ours", "69", False), ("another", "90", False), ("ours", "opaque", False)],
 )
 def test_watches_resume_only_on_the_same_history(cluster, current, resumes):
-    assert Ledger(Changes(versions=STORED)).can_resume(cluster, current) == resumes
+    assert Ledger(Changes(versions=STORED)).can_resume(ClusterPosition(cluster, current)) == resumes
 
 
 def test_a_version_is_logged_only_with_facts():

@@ -14,8 +14,8 @@ from bayplan.binder.bind import Bind
 from bayplan.binder.journal import Journal
 from bayplan.binder.slow_calls import SlowCalls
 from bayplan.kube import claim_writes, writes
-from bayplan.kube.claim_writes import ClaimLostError
-from bayplan.kube.client import ApiError, Reply
+from bayplan.kube.claim_writes import ClaimLostError, ClassConfigs
+from bayplan.kube.client import ApiError
 from bayplan.model.decisions import Assumption
 from bayplan.model.errors import BayplanError
 from bayplan.model.facts import Pod
@@ -25,7 +25,6 @@ log = logging.getLogger(__name__)
 
 DEADLINE_SECONDS = 600  # As in kube-scheduler.
 _CHECK_SECONDS = 3.0
-_CLASS_SECONDS = 0.5
 _UNDO_SECONDS = 60
 
 
@@ -33,7 +32,7 @@ class Preparation:
     def __init__(self, calls: SlowCalls, journal: Journal) -> None:
         self._calls = calls
         self._journal = journal
-        self._classes: dict[str, tuple[float, Reply]] = {}  # By path, with the time until which it serves.
+        self._configs = ClassConfigs(calls.call)
 
     async def prepare(self, bind: Bind, is_called_off: Callable[[], bool]) -> None:
         """Raises `BayplanError` if the pod must give up its node."""
@@ -78,7 +77,7 @@ class Preparation:
                     log.warning("cannot release devices", extra={"claim": claim, "cause": str(error)})
 
     async def _write(self, uid: str, pod: Pod, assumption: Assumption, again: bool) -> None:
-        cluster, call = self._journal.cluster, self._call
+        cluster, call = self._journal.cluster, self._calls.call
         steps = []
         for key, volume in assumption.volumes:
             if not (claim := cluster.storage.volume_claims.get(key)):
@@ -92,20 +91,18 @@ class Preparation:
                 raise ClaimLostError(f"resourceclaim {key} is gone")
             consumer = {"resource": "pods", "name": pod.name, "uid": uid}
             steps.append(
-                partial(claim_writes.reserve_devices, call, key, device_claim.uid, allocation, consumer)
+                partial(
+                    claim_writes.reserve_devices,
+                    call,
+                    self._configs,
+                    key,
+                    device_claim.uid,
+                    allocation,
+                    consumer,
+                )
             )
         for step in steps:
             await self._calls.persist(step, DEADLINE_SECONDS)
-
-    async def _call(self, method: str, path: str, body: object) -> Reply:
-        """A class's opaque config never enters the log, so it is read here, once for a burst of claims."""
-        if not path.startswith(claim_writes.DEVICE_CLASSES):
-            return await self._calls.call(method, path, body)
-        now = time.monotonic()
-        self._classes = {key: each for key, each in self._classes.items() if now < each[0]}
-        known = self._classes.get(path) or (now + _CLASS_SECONDS, await self._calls.call(method, path, body))
-        self._classes[path] = known
-        return known[1]
 
     def _missing(self, uid: str, assumption: Assumption) -> str:
         storage, devices = self._journal.cluster.storage, self._journal.cluster.devices

@@ -8,6 +8,7 @@ from typing import Any
 
 from bayplan.kube.kinds import KINDS, PODS, Kind
 from bayplan.kube.machines.cnr import Measurement
+from bayplan.kube.objects import ClusterPosition
 from bayplan.model.changes import Changes
 from bayplan.model.facts import Pod
 from bayplan.model.groups import Finished
@@ -51,12 +52,12 @@ class Ledger:
         self._stored_versions |= {key: version or "" for key, version in stored.versions.items()}
         self.versions = dict(self._stored_versions)
 
-    def can_resume(self, cluster: str, current: str) -> bool:
+    def can_resume(self, now: ClusterPosition) -> bool:
         """Not on another cluster, or one restored from a backup: a watch there would show no error."""
-        versions = [version for key, version in self.versions.items() if version and key != _CLUSTER]
-        are_numbers = all(version.isdecimal() for version in (current, *versions))
-        is_same = bool(cluster) and self.versions.get(_CLUSTER) == cluster
-        return is_same and are_numbers and all(int(version) <= int(current) for version in versions)
+        if not now.identity or now.identity != self.versions.get(_CLUSTER):
+            return False
+        versions = (version for key, version in self.versions.items() if version and key != _CLUSTER)
+        return all(now.is_past(now._replace(version=version)) for version in versions)
 
     def forget_versions(self, cluster: str) -> None:
         self.versions = dict.fromkeys(self.versions, "") | {_CLUSTER: cluster}

@@ -11,6 +11,7 @@ from redis.asyncio import Redis
 from bayplan.ingester.ledger import FACT_TABLES, Ledger
 from bayplan.kube.client import ApiError, KubeClient
 from bayplan.kube.kinds import KINDS, Kind
+from bayplan.kube.objects import ClusterPosition
 from bayplan.kube.watch import EXPIRED, cluster_position, list_reduced, watch_events
 from bayplan.model.changes import CURRENT, Changes
 from bayplan.model.errors import BayplanError
@@ -105,32 +106,31 @@ class _Term:
             async for page in reader.pages([*FACT_TABLES, "versions", "sync"]):
                 ledger.recall(page)
                 sync = page.sync.get(CURRENT, sync)
-        identity, version = await cluster_position(self._client)
-        if sync == Sync(self._start.relists) and ledger.can_resume(identity, version):
+        position = await cluster_position(self._client)
+        if sync == Sync(self._start.relists) and ledger.can_resume(position):
             # Only a list tells how old the stored loads are.
             ledger.versions |= {kind.collection.path: "" for kind in KINDS if "loads" in kind.tables}
             self._unlisted = {kind for kind in KINDS if not ledger.versions.get(kind.collection.path)}
             log.info("resuming the watches", extra={"epoch": self._start.epoch})
         else:
-            ledger.forget_versions(identity)
+            ledger.forget_versions(position.identity)
         await race(
             self._write(ledger),
             self._expire_loads(ledger),
-            self._notice_restores(identity, version),
+            self._notice_restores(position),
             *(self._follow(kind, ledger) for kind in KINDS),
         )
 
-    async def _notice_restores(self, identity: str, version: str) -> None:
+    async def _notice_restores(self, position: ClusterPosition) -> None:
         """A watch from a version that the server has not reached shows no error. It only stays silent."""
         while True:
             await asyncio.sleep(_RESTORE_SECONDS)
             with suppress(BayplanError):  # The watches report it.
-                found, reached = await cluster_position(self._client)
-                are_numbers = version.isdecimal() and reached.isdecimal()
-                if found != identity or (are_numbers and int(reached) < int(version)):
+                found = await cluster_position(self._client)
+                if found.is_past(position) is False:
                     log.warning("the cluster is another one, or has gone back in time")
                     await request_relist(self._redis)
-                identity, version = found, reached
+                position = found
 
     async def _write(self, ledger: Ledger) -> None:
         while True:

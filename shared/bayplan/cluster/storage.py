@@ -160,8 +160,9 @@ class Storage:
         """A driver that no node limits gets no column, or tenants could invent any number of them."""
         if (column := self._spare.get(driver)) is None:
             column = np.full(self._nodes.size, _UNLIMITED)
-            for node in self._limited.of(driver):
+            if limited := self._limited.of(driver):
                 self._spare[driver] = column
+            for node in limited:
                 self._write_spare(node, driver, self._counted[node][1][driver])
         return column
 

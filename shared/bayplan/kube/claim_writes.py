@@ -3,6 +3,7 @@
 Each reads the object afresh and patches it under its resourceVersion, so it can be repeated at any time.
 """
 
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -20,11 +21,27 @@ type Call = Callable[[str, str, object], Awaitable[Reply]]
 
 _FINALIZER = "resource.kubernetes.io/delete-protection"
 _DEVICES = "/apis/resource.k8s.io/v1"
-DEVICE_CLASSES = f"{_DEVICES}/deviceclasses"
+_CLASS_SECONDS = 0.5
 
 
 class ClaimLostError(BayplanError):
     """What was chosen for a claim can no longer be had."""
+
+
+class ClassConfigs:
+    """A device class's opaque config never enters the log, so it is read here, once for a burst of claims."""
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._known: dict[str, tuple[float, Any]] = {}  # By name, with the time until which it serves.
+
+    async def of(self, name: str) -> Any:
+        now = time.monotonic()
+        self._known = {key: each for key, each in self._known.items() if now < each[0]}
+        if name not in self._known:
+            reply = await self._call("GET", named(f"{_DEVICES}/deviceclasses", name), None)
+            self._known[name] = (now + _CLASS_SECONDS, reply.json()["spec"].get("config", ()))
+        return self._known[name][1]
 
 
 def _namespaced(root: str, resource: str, key: str) -> str:
@@ -72,7 +89,9 @@ async def order_volume(call: Call, claim: str, node: str, *, again: bool) -> Non
     await _patch(call, path, seen, metadata={"annotations": {SELECTED_NODE: node}})
 
 
-async def reserve_devices(call: Call, claim: str, claim_uid: str, allocation: Allocation, pod: Any) -> None:
+async def reserve_devices(
+    call: Call, configs: ClassConfigs, claim: str, claim_uid: str, allocation: Allocation, pod: Any
+) -> None:
     """Allocate the claim unless it is, and reserve it for `pod`, a `reservedFor` entry."""
     path = _namespaced(_DEVICES, "resourceclaims", claim)
     reply = await call("GET", path, None)
@@ -84,7 +103,7 @@ async def reserve_devices(call: Call, claim: str, claim_uid: str, allocation: Al
     status = {"reservedFor": [*seen.get("status", {}).get("reservedFor", ()), pod]}
     if not record.allocation:
         classes = {ask.name: ask.device_class for asks in record.demand.requests for ask in asks}
-        status |= {"allocation": await _allocation_result(call, seen, classes, allocation)}
+        status |= {"allocation": await _allocation_result(configs, seen, classes, allocation)}
         if _FINALIZER not in (finalizers := seen["metadata"].get("finalizers", [])):
             seen = await _patch(call, path, seen, metadata={"finalizers": [*finalizers, _FINALIZER]})
     await _patch(call, f"{path}/status", seen, status=status)
@@ -102,16 +121,14 @@ async def release_devices(call: Call, claim: str, pod_uid: str) -> None:
         await _patch(call, f"{path}/status", seen, status=cleared)
 
 
-async def _allocation_result(call: Call, claim: Any, classes: dict[str, str], allocation: Allocation) -> Any:
+async def _allocation_result(
+    configs: ClassConfigs, claim: Any, classes: dict[str, str], allocation: Allocation
+) -> Any:
     granted = list(dict.fromkeys(grant.request for grant in allocation.grants))
     config = []
     for name in dict.fromkeys(classes[request] for request in granted):
-        device_class = (await call("GET", named(DEVICE_CLASSES, name), None)).json()
         requests = [request for request in granted if classes[request] == name]
-        config += [
-            each | {"source": "FromClass", "requests": requests}
-            for each in device_class["spec"].get("config", ())
-        ]
+        config += [each | {"source": "FromClass", "requests": requests} for each in await configs.of(name)]
     chosen = {*granted, *(request.partition("/")[0] for request in granted)}
     config += [
         each | {"source": "FromClaim"}

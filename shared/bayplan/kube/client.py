@@ -20,7 +20,6 @@ from bayplan.kube.connections import (
     CONNECT_SECONDS,
     ConnectError,
     Connections,
-    Route,
     header_lines,
     retry_seconds,
 )
@@ -102,15 +101,13 @@ class KubeClient:
         self._context = context
         self._refresh: asyncio.Task[None] | None = None
         self._stale_at = 0.0
-        self._credentials: Credentials | None = None
-        self._host = ""
+        self._credentials: Credentials
         self._headers: dict[str, str] = {}
-        self._route: Route
         self._connections: Connections
         self._sockets: WeakSet[socket.socket] = WeakSet()
 
     async def __aenter__(self) -> KubeClient:
-        await self._load_credentials()
+        await self._load_credentials(None)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, socket_factory=self._new_socket),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -149,10 +146,10 @@ class KubeClient:
     async def stream(self, path: str, silence: float) -> AsyncIterator[AsyncIterator[bytes]]:
         """GET a long reply chunk by chunk, giving up after `silence` seconds without data."""
         self._refresh_if_stale()
-        _, tls, server_name, proxy = self._route
+        _, tls, server_name, proxy = self._credentials.route
         try:
             async with self._session.get(
-                URL(self._host + path, encoded=True).with_user(None),
+                URL(self._credentials.host + path, encoded=True).with_user(None),
                 headers=self._headers,
                 timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=silence),
                 allow_redirects=False,
@@ -195,7 +192,7 @@ class KubeClient:
     def _unreachable(self, error: Exception) -> UnreachableError:
         # Response errors print the request, whose proxy URL may hold a password.
         cause = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
-        host = URL(self._host).with_user(None)
+        host = URL(self._credentials.host).with_user(None)
         never_connected = isinstance(
             error, ConnectError | aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError
         )
@@ -205,20 +202,19 @@ class KubeClient:
     async def _refresh_credentials(self) -> None:
         """Requests go on with the old ones meanwhile: a slow plugin must not hold up the Lease."""
         try:
-            await self._load_credentials()
+            await self._load_credentials(self._credentials)
         except BayplanError as error:
             log.warning("keeping the old credentials", extra={"cause": str(error)})
             self._stale_at = time.monotonic() + _CREDENTIALS_RETRY_SECONDS
         finally:
             self._refresh = None
 
-    async def _load_credentials(self) -> None:
-        before = self._credentials
+    async def _load_credentials(self, before: Credentials | None) -> None:
         self._credentials = now = await load_credentials(self._kubeconfig, self._context, before)
         self._headers = _HEADERS | now.headers
         self._header_lines = header_lines(self._headers)
         if not before or now.route is not before.route:
             if before:
                 self._connections.close()
-            self._route, self._connections = now.route, Connections(now.route)
-        self._host, self._stale_at = now.host, time.monotonic() + CREDENTIALS_MAX_AGE
+            self._connections = Connections(now.route)
+        self._stale_at = time.monotonic() + CREDENTIALS_MAX_AGE

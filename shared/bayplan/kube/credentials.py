@@ -55,7 +55,7 @@ async def load_credentials(
 
 def _route_of(settings: Configuration) -> Route:
     tls, proxy = RESTClientObject(settings).ssl_context, URL(settings.proxy) if settings.proxy else None
-    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 sets it, and refuses CAs that kubectl accepts.
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # On by default, it refuses CAs that kubectl accepts.
     if proxy and proxy.scheme not in ("http", "https"):
         raise BayplanError("the proxy-url of the kubeconfig must be http or https")
     return Route(URL(settings.host), tls, settings.tls_server_name, proxy)

@@ -130,3 +130,15 @@ def node_term(term: NodeSelectorTerm) -> NodeTerm:
 
 def node_terms(selector: NodeSelector | None) -> tuple[NodeTerm, ...] | None:
     return None if selector is None else tuple(map(node_term, selector.node_selector_terms or ()))
+
+
+class ClusterPosition(NamedTuple):
+    identity: str  # What tells this cluster from any other.
+    version: str
+
+    def is_past(self, earlier: ClusterPosition) -> bool | None:
+        """False for another cluster or one restored from a backup. None if versions do not compare."""
+        if self.identity != earlier.identity:
+            return False
+        are_numbers = self.version.isdecimal() and earlier.version.isdecimal()
+        return int(self.version) >= int(earlier.version) if are_numbers else None

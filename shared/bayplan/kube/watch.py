@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 
 from bayplan.kube.client import ApiError, KubeClient, Reply, decode_reply
 from bayplan.kube.kinds import Kind
-from bayplan.kube.objects import Collection, Object, Reduced
+from bayplan.kube.objects import ClusterPosition, Collection, Object, Reduced
 
 PAGE_SIZE = 1000
 EXPIRED = 410  # The status that says: list again.
@@ -49,14 +49,13 @@ async def list_pages(client: KubeClient, collection: Collection) -> AsyncGenerat
     def ask(rest: str) -> asyncio.Task[Reply]:
         return asyncio.create_task(client.call("GET", collection.url(limit=PAGE_SIZE, **{"continue": rest})))
 
-    asked, rest = ask(""), True
+    asked = ask("")
     try:
-        while rest:
-            page = decode_reply(_read_page, (await asked).body)
-            if rest := bool(page.metadata.rest):
-                asked = ask(page.metadata.rest)
-                await asyncio.sleep(0)  # Sends it, so the server works on the next page meanwhile.
+        while (page := decode_reply(_read_page, (await asked).body)).metadata.rest:
+            asked = ask(page.metadata.rest)
+            await asyncio.sleep(0)  # Sends it, so the server works on the next page meanwhile.
             yield page.items or [], page.metadata.version
+        yield page.items or [], page.metadata.version
     finally:
         asked.cancel()
 
@@ -96,9 +95,8 @@ async def watch_events(
             yield [event for event in events if event.type != "BOOKMARK"], version
 
 
-async def cluster_position(client: KubeClient) -> tuple[str, str]:
-    """Return what tells this cluster from any other, and its current version."""
+async def cluster_position(client: KubeClient) -> ClusterPosition:
     url = Collection("/api/v1/namespaces", "metadata.name=kube-system").url()
     page = decode_reply(_read_page, (await client.call("GET", url)).body)
     uids = (msgspec.json.decode(each, type=Object).metadata.uid for each in page.items or ())
-    return next(uids, ""), page.metadata.version
+    return ClusterPosition(next(uids, ""), page.metadata.version)

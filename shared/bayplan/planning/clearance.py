@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from bayplan.cluster.gang import Gang
 from bayplan.cluster.state import Cluster
-from bayplan.model.decisions import Assumption, Eviction
+from bayplan.model.decisions import Assumption, Eviction, Hold
 from bayplan.model.facts import Pod
 from bayplan.planning.fit import Fits
 from bayplan.planning.guarantees import demands_of
-from bayplan.planning.holds import Decisions, without
+from bayplan.planning.holds import Decisions, nomination, without
 from bayplan.planning.quota_relief import QuotaRelief, quota_relief
 from bayplan.planning.victims import Victims, is_leaving
 
@@ -95,6 +95,8 @@ class Clearer:
         if holders and (now := self._try(row, [], holders, [])):
             later = self._try(row, leaving, holders, [])  # Holds that fit beside the pod by then may stay.
             return now._replace(displaced=(later or now).displaced, ready=True)
+        if leaving and (passing := self._pass_younger(row, residents, leaving, holders)):
+            return passing
 
         placed = [uid for uid in outranked if uid not in holders and uid not in cluster.evictions]
         holders = victims.yielding(holders)
@@ -111,6 +113,30 @@ class Clearer:
             return clearance
         largest = sorted(evictable, key=lambda uid: self._importance(uid)[1])
         return self._try_within_budgets(row, leaving, holders, self._within_guarantees(evictable, largest))
+
+    def _pass_younger(
+        self, row: int, residents: list[str], leaving: list[str], holders: list[str]
+    ) -> Clearance | None:
+        """Take room that is free now from younger claimants, if what is still to come is enough for them.
+
+        Otherwise all that are nominated to a node would wait for the last of their victims.
+        """
+        cluster = self.cluster
+        younger = [uid for uid in residents if uid not in holders and self._is_younger_claimant(uid)]
+        if not younger or not (now := self._try(row, [], [*holders, *younger], [])):
+            return None
+        # The pod's own victims would be spared once it is placed.
+        sure = [u for u in leaving if cluster.occupant(u).deleted or cluster.evictions[u].claimant in younger]
+        later = self._try(row, sure, holders, [])
+        return later and now._replace(displaced=later.displaced, ready=True)
+
+    def _is_younger_claimant(self, uid: str) -> bool:
+        """Chosen volumes, devices and NUMA nodes are not interchangeable, so their claimants do not count."""
+        hold, pod = nomination(self.cluster, uid), self.pod
+        if not hold or hold != Hold(hold.node) or not self._is_held(uid):
+            return False
+        other = self.cluster.occupant(uid)
+        return other.priority == pod.priority and (other.created, other.name) > (pod.created, pod.name)
 
     def _try_within_budgets(
         self, row: int, leaving: list[str], holders: list[str], evictable: list[str]
