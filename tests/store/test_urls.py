@@ -30,6 +30,7 @@ def test_the_sentinels_share_the_login_unless_given_their_own(query, login):
     [
         ("redis+sentinel://:hunter2@a,b", "malformed"),
         ("redis+sentinel://:hunter2@a,,b/set", "malformed"),
+        ("redis+sentinel://:hunter2@a,[::1/set", "malformed"),
         ("redis+sentinel://me:hunter2/set", "malformed"),
         ("redis+sentinel://me:1,hunter2/x@a/set", "malformed"),
         ("redis://:hunter2@a,b", "malformed"),

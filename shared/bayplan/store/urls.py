@@ -4,6 +4,7 @@ The library's own parser knows no Sentinels, and lets a query switch on retries 
 """
 
 import os
+import re
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
@@ -22,6 +23,7 @@ _OPTIONS = {
     "redis+sentinel": _PLAIN + _SENTINEL,
     "rediss+sentinel": _PLAIN + _TLS + _SENTINEL,
 }
+_AUTHORITY = re.compile(r"(\w+\+sentinel://)([^/?#\s]*)", re.IGNORECASE)
 _MALFORMED = (
     "the Redis URL is malformed; write redis://[[USER]:PASSWORD@]HOST:PORT, or "
     "redis+sentinel://[[USER]:PASSWORD@]HOST:PORT,HOST:PORT,HOST:PORT/NAME, "
@@ -49,9 +51,16 @@ class Target:
 def parse_url(url: str, password: str | None = None) -> Target:
     """`password` counts if the URL has none."""
     try:
-        return _target(urlsplit(url), password)
+        return _target(_split(url), password)
     except ValueError, KeyError:
         raise BayplanError(_MALFORMED) from None
+
+
+def _split(url: str) -> SplitResult:
+    """`urlsplit` takes an IPv6 address only as the sole host, so it does not get to see a list of hosts."""
+    if not (found := _AUTHORITY.match(url)):
+        return urlsplit(url)
+    return urlsplit(f"{found[1]}hosts{url[found.end() :]}")._replace(netloc=found[2])
 
 
 def _target(parts: SplitResult, password: str | None) -> Target:
