@@ -12,14 +12,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import aiohttp
 import psutil
+
+from tests.support.etcd import Etcd
 
 _CENSUS_SECONDS = 1.0
 _START_UP_SECONDS = 3.0  # Until then new processes are expected, so they are looked for more often.
 _IDLE_WRITES_PER_SECOND = 4  # Leases are renewed even when nothing happens.
-# Every reply carries the current revision, even one about a key that does not exist.
-_ABSENT_KEY = b'{"key": "AA==", "serializable": true}'
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 _PAGE_SIZE = os.sysconf("SC_PAGE_SIZE")
 
@@ -41,17 +40,6 @@ class Sample(NamedTuple):
         return max(0.0, self.machine_cpu_seconds - sum(each.cpu_seconds for each in self.usage.values()))
 
 
-def connect_to_etcd(socket: Path) -> aiohttp.ClientSession:
-    """Asking etcd costs less than half as much as asking the API server."""
-    connector = aiohttp.UnixConnector(str(socket))
-    return aiohttp.ClientSession("http://localhost", connector=connector, raise_for_status=True)
-
-
-async def current_revision(etcd: aiohttp.ClientSession) -> int:
-    async with etcd.post("/v3/kv/range", data=_ABSENT_KEY) as reply:
-        return int((await reply.json())["header"]["revision"])
-
-
 def family(pid: int) -> dict[int, str]:
     """The names of a process and its descendants."""
     root, names = psutil.Process(pid), {}
@@ -71,7 +59,7 @@ def resident_mib(pid: int) -> tuple[float, float]:
 
 
 class Observer:
-    def __init__(self, etcd: aiohttp.ClientSession, bystanders: dict[int, str]) -> None:
+    def __init__(self, etcd: Etcd, bystanders: dict[int, str]) -> None:
         """`bystanders` are processes that run already. Only their CPU time after `start` counts."""
         self._etcd = etcd
         self.names = dict(bystanders)
@@ -81,14 +69,14 @@ class Observer:
 
     async def start(self) -> None:
         """Start the clock. Start the contender next."""
-        revision = await current_revision(self._etcd)
+        revision = await self._etcd.revision()
         self._cpu_before = {pid: _read_usage(pid).cpu_seconds for pid in self.names}
         self._machine_cpu_before = _machine_cpu_seconds()
         self.started_at = time.monotonic()
         self.samples.append(Sample(0.0, revision, {}, 0.0))
 
     async def sample(self, contender: int) -> Sample:
-        revision = await current_revision(self._etcd)
+        revision = await self._etcd.revision()
         seconds = time.monotonic() - self.started_at
         if seconds >= self._next_census:
             self._next_census = seconds + (_CENSUS_SECONDS if seconds > _START_UP_SECONDS else 0.2)

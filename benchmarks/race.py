@@ -10,7 +10,7 @@ from bayplan.model.errors import BayplanError
 from bayplan.sandbox.daemon import Daemon
 from benchmarks.contenders import BASELINE, CONTENDERS, LIMIT, Setting
 from benchmarks.objects import Cluster, member
-from benchmarks.observer import Observer, current_revision, family, resident_mib
+from benchmarks.observer import Observer, family, resident_mib
 from benchmarks.quality import judge
 from benchmarks.reaper import churn, remove_terminating
 from benchmarks.results import Backlog, Result
@@ -58,7 +58,7 @@ class Race:
         try:
             async with asyncio.TaskGroup() as tasks:
                 if self._cluster.evictable:  # Its watch would cost the API server time on every binding.
-                    version = str(await current_revision(stage.etcd))
+                    version = str(await stage.etcd.revision())
                     reaper = tasks.create_task(remove_terminating(stage.client, PODS, version))
                 await self._compete(tasks)
                 if self._cluster.evictable:

@@ -10,7 +10,6 @@ import msgspec
 from bayplan.kube.objects import Object
 from bayplan.kube.watch import watch_events
 from bayplan.model.errors import BayplanError
-from benchmarks.observer import current_revision
 from benchmarks.stage import PODS, Stage
 from benchmarks.verification import GANG_NAME, Manifest, by_name
 
@@ -42,7 +41,7 @@ async def time_stream(stage: Stage, pods: Sequence[Manifest], rate: float) -> li
 
     try:
         async with asyncio.timeout(len(pods) / rate + _PATIENCE_SECONDS), asyncio.TaskGroup() as tasks:
-            tasks.create_task(watch(str(await current_revision(stage.etcd))))
+            tasks.create_task(watch(str(await stage.etcd.revision())))
             for index, pod in enumerate(pods):
                 tasks.create_task(create(pod, _WATCH_START_SECONDS + index / rate))
     except TimeoutError:

@@ -6,12 +6,14 @@ from pathlib import Path
 import pytest
 
 os.environ.setdefault("GOGC", "400")  # Each API server would collect its small heap often.
+os.environ.setdefault("ETCD_UNSAFE_NO_FSYNC", "true")
 pytest.register_assert_rewrite("tests.support", "tests.live.observed")
 
 from bayplan.sandbox.control_plane import DEFAULT_CONTROLLERS, ControlPlane  # noqa: E402
 from bayplan.sandbox.redis_server import RedisServer  # noqa: E402
 from tests.support.api import Api  # noqa: E402
 from tests.support.installation import Installation  # noqa: E402
+from tests.support.planes import SparePlane  # noqa: E402
 
 
 @pytest.fixture
@@ -21,12 +23,20 @@ def scratch():
         yield Path(directory)
 
 
+@pytest.fixture(scope="session")
+def spare_plane():
+    with closing(SparePlane()) as spare:
+        yield spare
+
+
 @pytest.fixture
-def plane(request, scratch):
-    """A fresh control plane. Mark the test `controllers` to get the controller manager and the kubelet."""
-    controllers = DEFAULT_CONTROLLERS if request.node.get_closest_marker("controllers") else ()
-    with ControlPlane(scratch / "plane", controllers) as running:
-        yield running
+def plane(request, scratch, spare_plane):
+    """An empty control plane. Mark the test `controllers` to get the controller manager and the kubelet."""
+    if request.node.get_closest_marker("controllers"):
+        with ControlPlane(scratch / "plane", DEFAULT_CONTROLLERS) as running:
+            yield running
+    else:
+        yield spare_plane.take()
 
 
 @pytest.fixture

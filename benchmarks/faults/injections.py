@@ -8,7 +8,7 @@ import shutil
 import signal
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
@@ -19,7 +19,7 @@ from bayplan.sandbox.redis_server import RedisServer
 from benchmarks.faults.proxy import Trouble
 from benchmarks.faults.stack import Stack
 from benchmarks.fleet import ROOTS, SERVICES, Fleet, Member, NeverHappenedError, until
-from benchmarks.observer import connect_to_etcd
+from tests.support.etcd import Etcd
 
 _ELECTED_IN_REDIS = ("ingester", "scheduler", "jobs")
 # The next release renames a pod's node, so whoever read the other's records would see empty nodes.
@@ -195,11 +195,11 @@ async def disturb_requests(trouble: Trouble, stack: Stack) -> float:
 async def expire_watch(stack: Stack) -> float:
     """etcd really forgets the version from which the ingester wants to resume."""
     witness = stack.witness
-    async with stack.proxy.pod_watches_cut(), connect_to_etcd(stack.plane.etcd_socket) as etcd:
+    async with stack.proxy.pod_watches_cut(), aclosing(Etcd(stack.plane.etcd_socket)) as etcd:
         probes = [await witness.send_probe() for _ in range(3)]
         await stack.load.step()
         await until("the checker to be further on", lambda: probes[-1] in witness.checker.pods)
-        await etcd.post("/v3/kv/compaction", json={"revision": witness.version})
+        await etcd.compact(witness.version)
         expired = asyncio.create_task(_until_more(stack, "expired pod watches"))
     seconds = await witness.probe()
     await expired

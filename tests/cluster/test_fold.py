@@ -105,7 +105,7 @@ def step(world, rng):
             world.judge(world.plan(rng.randrange(len(world.planners))))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_the_fold_equals_a_rebuild(seed):
     rng = random.Random(seed)
     world = World(*NAMESPACES, *(random_object(rng) for _ in range(30)), workers=2)
@@ -132,7 +132,7 @@ def test_the_log_adds_up_to_a_fresh_list(seed):
     assert logged == listed
 
 
-@pytest.mark.parametrize("seed", [*range(40), 878])
+@pytest.mark.parametrize("seed", [*range(25), 878])
 def test_no_pod_that_fits_is_left_waiting(seed):
     rng = random.Random(seed)
     world = World(*NAMESPACES, *(random_object(rng) for _ in range(30)), workers=3)

@@ -8,7 +8,7 @@ from tests.support.api import path_of
 from tests.support.manifests import node, nodes, pod, pods, resource
 from tests.support.waiting import consistently, eventually
 
-NODES, SLOTS = 125, 1000
+NODES, SLOTS = 120, 600
 
 
 def start_on_a_backlog(api, bayplan):

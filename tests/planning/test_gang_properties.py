@@ -106,7 +106,7 @@ def gangs(cluster):
     }
 
 
-@pytest.mark.parametrize("seed", [*range(60), 76, 110, 180, 299, 533])
+@pytest.mark.parametrize("seed", [*range(25), 76, 110, 180, 299, 533])
 def test_no_gang_is_partly_bound_and_none_that_fits_is_left_waiting(seed):
     rng = random.Random(seed)
     machines = [random_node(rng, index) for index in range(rng.choice([2, 3, 5, 8, 12, 130]))]

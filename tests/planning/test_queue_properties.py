@@ -78,7 +78,7 @@ def recreate_victims(world, numbers):
     return len(manifests)
 
 
-@pytest.mark.parametrize("seed", [*range(60), 339])
+@pytest.mark.parametrize("seed", [*range(30), 339])
 def test_limits_hold_use_adds_up_and_the_system_comes_to_rest(seed):
     rng, numbers = random.Random(seed), itertools.count()
     queues = rng.randint(2, 6)

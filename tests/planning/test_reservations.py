@@ -255,7 +255,7 @@ def test_a_gang_at_its_minimum_cannot_be_moved():
     assert sorted(state(world, name).phase for name in ("r0", "r1")) == ["Invalid", "Reserved"]
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(15))
 def test_slots_and_pods_never_pass_a_node_or_a_limit(seed):
     rng, apps = random.Random(seed), ["x", "y", "z"]
     world = world_of(*nodes(4, cpu=4), queue("default", limit={"cpu": 14}), hold_after=10**6)

@@ -42,6 +42,7 @@ log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.2
 _TICKS_PER_UPKEEP = 3
+_QUICK_TICKS = 50
 _DRAIN_SECONDS = 3.0
 
 
@@ -196,9 +197,10 @@ class BinderTerm:
     async def _tick(self, writer: LogWriter) -> None:
         for tick in itertools.count():
             self._service.health.beat(ready=self._lease.trusted)
-            await asyncio.sleep(_TICK_SECONDS)
-            await writer.renew()
             cluster = self._journal.cluster
+            is_starting = tick < _QUICK_TICKS and not cluster.control.workers  # They are loading too.
+            await asyncio.sleep(_TICK_SECONDS / 10 if is_starting else _TICK_SECONDS)
+            await writer.renew()
             settings = await self._with_settings(cluster.control)
             if settings.policy.scheduler_names != cluster.control.policy.scheduler_names:
                 self._groups.notice(cluster.gangs)

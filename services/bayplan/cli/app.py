@@ -1,5 +1,6 @@
 """Commands and their options. Each imports its code only when it runs, which keeps start-up short."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -90,6 +91,7 @@ def run(
     listen: Listen = None,
 ) -> None:
     """Run all services on this machine, with a Redis of their own unless one is given."""
+    gc.disable()  # Until a service starts. Imports make many objects and no garbage.
     from bayplan.cli.supervisor import run_all
 
     run_all(
@@ -133,6 +135,7 @@ def _service_command(name: str) -> Callable[..., None]:
         config: ConfigPath = None,
         listen: Listen = None,
     ) -> None:
+        gc.disable()  # Until the service starts.
         from bayplan.cli.launch import run_one
 
         url = redis_url or default_redis_url()

@@ -1,6 +1,7 @@
 """Starting a service: first the checks that turn a bad set-up into one clear line, then its loop."""
 
 import asyncio
+import gc
 import os
 import threading
 from collections.abc import Sequence
@@ -29,7 +30,10 @@ async def check_set_up(services: Sequence[str], options: Options, config: Config
 def serve(name: str, options: Options, config: ConfigFile, health: Health) -> None:
     from bayplan.runtime.service import Service
 
-    import_module(f"bayplan.{name}.service").run(Service(options, config, health))
+    module = import_module(f"bayplan.{name}.service")
+    gc.freeze()
+    gc.enable()
+    module.run(Service(options, config, health))
 
 
 def run_one(name: str, options: Options) -> None:

@@ -30,7 +30,6 @@ _STOP_SECONDS = 15.0
 
 
 def run_all(options: Options, workers: int, *, is_shadow: bool) -> None:
-    gc.disable()  # Imports make many objects and no garbage.
     start_logging("run")
     stopping = collect_stop_signals()
     config = ConfigFile(options.config)
