@@ -42,7 +42,6 @@ class SparePlane:
             while True:  # The last writes of a killed process may still be landing.
                 added, changed = await etcd.changes("/registry/", self._bare)
                 if changed or not {key.split("/")[2] for key in added} <= _PLAIN:
-                    print("DISCARD", changed[:3], {key.split("/")[2] for key in added} - _PLAIN)
                     return False
                 if not await etcd.write(delete=added):
                     return True
