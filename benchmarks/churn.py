@@ -67,10 +67,8 @@ async def _fill_redis(redis: Redis, room: int) -> None:
     writer = LogWriter(redis, "ingester", "filler")
     await writer.campaign()
     await writer.begin_epoch()
-    epoch, entry = (
-        (await current_position(redis)).epoch,
-        Changes(pods={"0" * 400: None}),
-    )  # Of the usual size.
+    epoch = (await current_position(redis)).epoch
+    entry = Changes(pods={"0" * 400: None})  # Of the usual size.
     for _ in range((MAX_LOG_ENTRIES - room) // 50):
         await asyncio.gather(*(writer.append(epoch, entry) for _ in range(50)))
     await writer.resign()

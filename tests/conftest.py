@@ -1,4 +1,5 @@
 import os
+import socket
 import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -21,6 +22,14 @@ def scratch():
     """A directory with a path short enough for Unix sockets."""
     with tempfile.TemporaryDirectory(prefix="bayplan-test-") as directory:
         yield Path(directory)
+
+
+@pytest.fixture
+def port():
+    with socket.socket() as holder:  # Bound but not listening, it is ours and still open to the server.
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+from base64 import b64decode, b64encode
 from contextlib import suppress
 
 import pytest
@@ -13,6 +14,7 @@ from bayplan.kube import connections
 from bayplan.kube.client import KubeClient
 from bayplan.kube.connections import ConnectError, Connections, Route, header_lines
 from bayplan.kube.objects import Collection
+from tests.support.certificates import issue_for_loopback
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 HANG_UP, SILENCE = b"hang up", b""
@@ -98,8 +100,11 @@ def test_text_cannot_become_a_header():
         header_lines({"Authorization": "a\r\nEvil: 1"})
 
 
-def test_calls_and_watches_go_through_the_kubeconfigs_proxy(plane, scratch):
-    asked = []
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_calls_and_watches_go_through_the_kubeconfigs_proxy(plane, scratch, scheme):
+    asked, (authority, *own) = [], issue_for_loopback(scratch)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(*own)
 
     async def pipe(reader, writer):
         with suppress(ConnectionError):
@@ -116,11 +121,13 @@ def test_calls_and_watches_go_through_the_kubeconfigs_proxy(plane, scratch):
         await asyncio.gather(pipe(reader, far_writer), pipe(far_reader, writer))
 
     async def main():
-        async with await asyncio.start_server(tunnel, "127.0.0.1", 0) as proxy:
+        listening = asyncio.start_server(tunnel, "127.0.0.1", 0, ssl=tls if scheme == "https" else None)
+        async with await listening as proxy:
             config = yaml.safe_load(plane.kubeconfig.read_text())
-            config["clusters"][0]["cluster"]["proxy-url"] = (
-                f"http://me:pw@127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
-            )
+            cluster = config["clusters"][0]["cluster"]
+            cluster["proxy-url"] = f"{scheme}://me:pw@127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
+            trusted = b64decode(cluster["certificate-authority-data"]) + authority.read_bytes()
+            cluster["certificate-authority-data"] = b64encode(trusted).decode()
             (scratch / "proxied").write_text(yaml.safe_dump(config))
             async with KubeClient(str(scratch / "proxied"), None) as client:
                 for _ in range(2):

@@ -1,5 +1,3 @@
-import socket
-
 import pytest
 from aiohttp import web
 
@@ -38,14 +36,6 @@ class WatchGate:
         except BayplanError:
             pass
         return response
-
-
-@pytest.fixture
-def port():
-    with socket.socket() as holder:  # Bound but not listening, it is ours and still open to the server.
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        yield holder.getsockname()[1]
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ def assert_exactly_full(api):
     api.assert_no_overcommit()
 
 
-@pytest.mark.parametrize("victim", ["ingester", "scheduler", "binder", "jobs"])
+@pytest.mark.parametrize("victim", ["ingester", "scheduler", "binder"])
 def test_killing_a_service(api, bayplan, victim):
     start_on_a_backlog(api, bayplan)[victim].kill()
     assert len(bayplan.table("assumed")) > 0

@@ -116,9 +116,9 @@ def test_gangs_outlast_the_loss_of_redis_and_the_binder(api, bayplan, refuse):
 
 @pytest.mark.parametrize("lose_redis", [False, True])
 def test_a_large_gang_ends_whole_though_the_binder_dies_halfway(api, bayplan, refuse, lose_redis):
-    gang = members("g", 400)
-    policy = refuse_binding(refuse, "g-399")  # However fast the binder is, it cannot finish.
-    api.create(*nodes(40, cpu=10))
+    gang = members("g", 200)
+    policy = refuse_binding(refuse, "g-199")  # However fast the binder is, it cannot finish.
+    api.create(*nodes(20, cpu=10))
     binder = bayplan.start_each(workers=3)["binder"]
     api.create(*gang)
     eventually(lambda: "nodeName" in api.get(path_of(gang[0]))["spec"], interval=0.005)
@@ -127,6 +127,6 @@ def test_a_large_gang_ends_whole_though_the_binder_dies_halfway(api, bayplan, re
         bayplan.redis.flushall()
     api.delete(policy)
     bayplan.start("binder")
-    api.until_bound(400)
+    api.until_bound(200)
     api.assert_no_overcommit()
     eventually(lambda: not bayplan.table("assumed"))

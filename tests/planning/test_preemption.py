@@ -212,11 +212,20 @@ def test_a_small_claimant_does_not_take_the_room_of_an_older_large_one():
     assert world.settle().placed == {"large": "a"}
 
 
-def test_preemptors_choose_different_nodes_where_that_costs_the_same():
-    world = World(
-        A2, B2, *pods("x", 2, nodeName="a"), *pods("y", 2, nodeName="b"), urgent("u1"), urgent("u2")
-    )
-    assert {hold.node for hold in world.settle().cluster.holds.values()} == {"a", "b"}
+def test_passing_a_younger_claimant_leaves_a_lesser_hold_alone():
+    claimants = urgent("first"), urgent("second"), urgent("lesser", priority=50)
+    world = World(node("a", cpu=3), *pods("x", 3, nodeName="a"), *claimants).settle()
+    world.delete("Pod", victims_by_claimant(world)["first"])
+    since = len(world.log)
+    assert world.settle().placed == {"first": "a"}
+    assert [uid for entry in world.log[since:] for uid in entry.holds] == ["first"]
+
+
+def test_small_preemptors_leave_a_whole_node_for_a_large_one():
+    small = urgent("s1"), urgent("s2")
+    world = World(A2, B2, *pods("x", 2, nodeName="a"), *pods("y", 2, nodeName="b"), *small, urgent(cpu=2))
+    world.settle().finish_evictions()
+    assert world.settle().placed == {"s1": "a", "s2": "a", "urgent": "b"}
 
 
 DEVICES = "resource.k8s.io/v1"

@@ -90,7 +90,7 @@ class BinderTerm:
             )
         )
         try:
-            await asyncio.shield(work)
+            await asyncio.wait([work])
         except asyncio.CancelledError:
             self._stopping = True
             await on_the_way_out(binds.window.drain(), _DRAIN_SECONDS)
@@ -98,8 +98,11 @@ class BinderTerm:
             is_settled = not binds.in_doubt and not self._evictor.tasks
             work.cancel()
             await asyncio.wait([work])
+            if not work.cancelled() and (error := work.exception()):
+                log.warning("the term failed while stopping", extra={"cause": str(error)})
             await self._hand_over(is_settled)
             raise
+        work.result()
 
     async def _hand_over(self, is_settled: bool) -> None:
         if self._writer:

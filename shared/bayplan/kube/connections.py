@@ -186,9 +186,9 @@ class Connections:
         first, connection = proxy or server, _Connection()
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
-                is_proxy_secure = proxy is not None and proxy.scheme == "https"
+                proxy_tls = tls if proxy and proxy.scheme == "https" else None  # As for watches, and kubectl.
                 await loop.create_connection(
-                    lambda: connection, first.raw_host or "", first.port or 0, ssl=is_proxy_secure or None
+                    lambda: connection, first.raw_host or "", first.port or 0, ssl=proxy_tls
                 )
                 if proxy:
                     await connection.tunnel(proxy, server)

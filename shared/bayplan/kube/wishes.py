@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from bayplan.kube.objects import Metadata
 from bayplan.model.groups import MAX_GANG_SIZE, NODE_CLASS, Wishes
+from bayplan.model.names import WORD
 
 PREFIX = "bayplan.dev/"
 GANG_SIZE = "bayplan.dev/gang-size"
@@ -17,9 +18,9 @@ MAX_TOPOLOGY_KEYS = 8
 _MAX_TEXT = 3000  # The most keys of the greatest length fit.
 _MAX_QUOTED = 40
 _NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_WORD = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+
 LABEL_VALUE = re.compile(_NAME)
-_LABEL_KEY = re.compile(rf"((?=[^/]{{1,253}}/){_WORD}(\.{_WORD})*/)?{_NAME}")
+_LABEL_KEY = re.compile(rf"((?=[^/]{{1,253}}/){WORD}(\.{WORD})*/)?{_NAME}")
 
 
 class WishError(ValueError):

@@ -9,6 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from bayplan.model.decisions import Policy
 from bayplan.model.errors import BayplanError
+from bayplan.model.names import OBJECT_NAME
 from bayplan.model.reports import HOME
 from bayplan.model.selectors import equal_to
 
@@ -17,7 +18,7 @@ MAX_CONFIG_BYTES = 256 * 1024
 MAX_PEERS = 16
 _YEAR = 365 * 86_400
 
-ObjectName = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
+ObjectName = Annotated[str, Field(pattern=OBJECT_NAME, max_length=253)]
 
 
 class Peer(BaseModel):
@@ -81,7 +82,7 @@ class _Loader(yaml.BaseLoader):
     """Keeps scalars as typed, so that the label values `1.10` and `no` survive."""
 
     def fetch_more_tokens(self) -> None:
-        """Scanning is quadratic in depth, and the API client raises Python's recursion limit."""
+        """Scanning is quadratic in depth."""
         if self.flow_level + len(self.indents) > _MAX_DEPTH:
             raise yaml.YAMLError(f"it is nested too deeply: over {_MAX_DEPTH} levels")
         super().fetch_more_tokens()

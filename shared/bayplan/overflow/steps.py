@@ -18,9 +18,8 @@ from bayplan.overflow.copies import FENCE, copy_of, edits_to_pass_on, fence_of, 
 from bayplan.overflow.job import FINALIZER, Fields, Job, Phase, Setback, Site, Ticket
 from bayplan.overflow.status import lost, mirrored, with_ticket
 
-type Pods = Literal[
-    "unknown", "none", "unbound", "bound"
-]  # Those of the copy. One with a node makes it "bound".
+# Those of the copy. One with a node makes it "bound".
+type Pods = Literal["unknown", "none", "unbound", "bound"]
 
 _RANKS = {"sent": 0, "withdrawing": 1, "started": 2}  # The phases that edit a copy, in their only order.
 

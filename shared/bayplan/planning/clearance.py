@@ -127,7 +127,7 @@ class Clearer:
             return None
         # The pod's own victims would be spared once it is placed.
         sure = [u for u in leaving if cluster.occupant(u).deleted or cluster.evictions[u].claimant in younger]
-        later = self._try(row, sure, holders, [])
+        later = self._try(row, sure, holders, []) and self._try(row, leaving, holders, [])
         return later and now._replace(displaced=later.displaced, ready=True)
 
     def _is_younger_claimant(self, uid: str) -> bool:

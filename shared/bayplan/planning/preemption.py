@@ -56,7 +56,7 @@ class Preemptor(Clearer):
             candidates, tops, counts = candidates[untried], tops[untried], counts[untried]
         best: tuple[tuple[float, ...], Clearance] | None = None
         compared = 0
-        for index in np.lexsort((self._leaving_on(candidates), counts, tops)):
+        for index in np.lexsort((counts, tops)):
             if best and (compared >= most_compared or best[0][:2] <= (tops[index], counts[index])):
                 break
             if self.pods_weighed >= MAX_WEIGHED:
@@ -85,14 +85,6 @@ class Preemptor(Clearer):
             "node(s) had victims that may not be disrupted now": protected,
         }
         return summary(total, Counter(reasons))
-
-    def _leaving_on(self, rows: Ints) -> Ints:
-        """On a node that nobody is leaving, a pod waits for its own victims alone. A gang waits for all."""
-        leaving = np.zeros(len(rows), np.int64)
-        if not self.cluster.gangs.of(self.pod):
-            for (_, standing), level in self.cluster.levels.items():
-                leaving += level.seats[rows] if standing == "leaving" else 0
-        return leaving
 
     def _cost(self, clearance: Clearance) -> tuple[float, ...]:
         priorities = [self.cluster.pods[uid].priority for uid in clearance.victims]

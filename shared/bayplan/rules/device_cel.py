@@ -109,9 +109,8 @@ def _environment() -> cel.Env:
 
     overloads: dict[str, list[cel.Overload]] = {}
     for index, (name, parameters, result, impl) in enumerate(_library()):
-        is_method = (
-            parameters[0] == cel.Type.BYTES and name != "sign"
-        )  # Kubernetes spells it `sign(quantity)`.
+        # Kubernetes spells it `sign(quantity)`.
+        is_method = parameters[0] == cel.Type.BYTES and name != "sign"
         overload = cel.Overload(f"{name}{index}", result, parameters, is_method, impl)
         overloads.setdefault(name, []).append(overload)
     return cel.NewEnv(

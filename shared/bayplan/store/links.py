@@ -11,6 +11,7 @@ import redis.asyncio
 from redis.exceptions import ResponseError
 
 from bayplan.store.sentinels import Sentinels
+from bayplan.store.tls import BlockingTls
 
 # Without Sentinels, only a new connection can find out where the host name leads by now.
 _DEPOSED = ("READONLY", "NOREPLICAS", "MASTERDOWN")
@@ -64,5 +65,5 @@ class TlsLink(Link, redis.asyncio.SSLConnection):
     pass
 
 
-class BlockingTlsLink(BlockingLink, redis.SSLConnection):
+class BlockingTlsLink(BlockingLink, BlockingTls):
     pass

@@ -9,9 +9,10 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from redis import Connection, ConnectionPool, Redis, SSLConnection
+from redis import Connection, ConnectionPool, Redis
 from redis.exceptions import ConnectionError, RedisError, ResponseError
 
+from bayplan.store.tls import BlockingTls
 from bayplan.store.urls import Address, Target
 
 _TRUST_SECONDS = 1.0
@@ -22,7 +23,7 @@ class Sentinels:
     """It blocks, so that services and RQ share it. Threads need no lock: each attribute is replaced whole."""
 
     def __init__(self, target: Target) -> None:
-        kind = SSLConnection if target.tls else Connection
+        kind = BlockingTls if target.tls else Connection
         options: dict[str, Any] = _TIMEOUTS | dict(target.tls) | asdict(target.sentinel_login)
         self._name = target.master_name
         self._clients = [

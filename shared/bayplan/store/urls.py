@@ -5,6 +5,7 @@ The library's own parser knows no Sentinels, and lets a query switch on retries 
 
 import os
 import re
+import ssl
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
@@ -106,4 +107,6 @@ def _tls(query: dict[str, str]) -> tuple[tuple[str, Any], ...]:
     if "ssl_keyfile" in files and "ssl_certfile" not in files:
         raise BayplanError("the Redis URL gives ssl_keyfile without ssl_certfile")
     # The library trusts the system's authorities too, so a certificate proves nothing without its name.
-    return (*files.items(), ("ssl_check_hostname", True))
+    # Python's strict checks would refuse an authority that redis-cli accepts.
+    lenient = ("ssl_exclude_verify_flags", (ssl.VERIFY_X509_STRICT,))
+    return (*files.items(), ("ssl_check_hostname", True), lenient)

@@ -11,6 +11,7 @@ from bayplan.kube.manifests.fields import FieldError, Fields, within
 from bayplan.kube.objects import Object, RawJson, Reduced
 from bayplan.model.changes import Changes
 from bayplan.model.facts import Namespace
+from bayplan.model.names import OBJECT_NAME
 from bayplan.model.quantity import parse_milli
 from bayplan.model.queues import Served
 from bayplan.model.selectors import pack_labels
@@ -27,7 +28,7 @@ BY_NAME = {(kind.group, kind.name): kind for kind in KINDS}
 _UNFOLLOWED = (("apps", "Deployment"), ("apps", "DaemonSet"), ("batch", "Job"), ("batch", "CronJob"))
 _SPELLINGS = {(group, name.lower()): name for group, name in (*BY_NAME, *_UNFOLLOWED)}
 _KIND = re.compile("[A-Z][A-Za-z0-9]*")
-_NAME = re.compile("[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
+_NAME = re.compile(OBJECT_NAME)
 # The fields whose quantities a reducer would refuse without saying where they are.
 _AMOUNTS = {
     "Node": ("status", "allocatable"),

@@ -5,11 +5,12 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from bayplan.kube.crds import Column, Condition, Schema, custom_resource_definition
-from bayplan.kube.movements.reading import NAME, MovePhase
+from bayplan.kube.movements.reading import MovePhase
 from bayplan.kube.queues import GROUP, MAX_NAME, VERSION
+from bayplan.model.names import OBJECT_NAME
 from bayplan.model.reservations import MAX_MOVES
 
-_Name = Annotated[str, Field(max_length=MAX_NAME, pattern=NAME)]
+_Name = Annotated[str, Field(max_length=MAX_NAME, pattern=OBJECT_NAME)]
 
 
 class _Move(Schema):

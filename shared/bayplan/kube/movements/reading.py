@@ -6,12 +6,11 @@ import msgspec
 from msgspec import Meta
 
 from bayplan.kube.objects import Object, Part, RawJson, Reduced
+from bayplan.model.names import OBJECT_NAME
 from bayplan.model.reservations import MAX_MOVES, Move, Movement
 
-NAME = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"  # Names go into the paths of requests.
-
 type MovePhase = Literal["Holding", "Evicting", "Moved", "Elsewhere", "Refused", "Failed"]
-_Name = Annotated[str, Meta(pattern=NAME)]
+_Name = Annotated[str, Meta(pattern=OBJECT_NAME)]  # Names go into the paths of requests.
 
 
 class MoveState(Part):

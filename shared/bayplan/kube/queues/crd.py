@@ -8,9 +8,9 @@ from bayplan.kube import durations
 from bayplan.kube.crds import Amount, Column, Condition, Schema, custom_resource_definition
 from bayplan.kube.custom import MAX_RESOURCES
 from bayplan.kube.queues import GROUP, MAX_NAME, MAX_NAMESPACES, MAX_WEIGHT, VERSION
+from bayplan.model.names import WORD
 
-_WORD = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_Namespace = Annotated[str, Field(max_length=63, pattern=f"^{_WORD}$")]
+_Namespace = Annotated[str, Field(max_length=63, pattern=f"^{WORD}$")]
 _Amounts = Annotated[dict[str, Amount], Field(max_length=MAX_RESOURCES)]
 _Shown = Annotated[dict[str, str], Field(max_length=MAX_RESOURCES)]
 
@@ -21,7 +21,7 @@ class _Spec(Schema):
     parent: str = Field(
         "",
         max_length=MAX_NAME,
-        pattern=rf"^({_WORD}(\.{_WORD})*)?$",
+        pattern=rf"^({WORD}(\.{WORD})*)?$",
         description="The queue above this one. Absent at the top.",
     )
     weight: int = Field(
