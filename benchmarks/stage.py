@@ -67,7 +67,9 @@ class Stage:
 
     async def bring_back(self, pods: Iterable[str]) -> None:
         keys = [_prefix(PODS.path) + name for name in pods]
-        await self._until_cached(PODS.path, await self.etcd.write(restore=keys, as_of=self._set))
+        await self._until_cached(
+            PODS.path, await self.etcd.write(restore=keys, as_of=self._set, is_watched=True)
+        )
 
     async def settle(self) -> None:
         """Wait until the control plane has digested what was written."""

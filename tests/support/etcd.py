@@ -1,5 +1,6 @@
 """A control plane's etcd, behind the API server's back. That is ten times as fast as going through it."""
 
+import asyncio
 import re
 from base64 import b64decode, b64encode
 from itertools import batched
@@ -44,15 +45,21 @@ class Etcd:
         keys = [key for key in then | now if then.get(key) != now.get(key) and not _SERVERS_OWN.search(key)]
         return [key for key in keys if key not in then], [key for key in keys if key in then]
 
-    async def write(self, *, delete=(), restore=(), as_of=0):
-        """Return the revision of the last write, or 0 if there was nothing to do."""
+    async def write(self, *, delete=(), restore=(), as_of=0, is_watched=False):
+        """Return the revision of the last write, or 0 if there was nothing to do.
+
+        A watch that is cut off within a transaction resumes after it, so watched keys are written singly.
+        """
         olds = await self._transact(
             [{"request_range": {"key": _wire(k), "revision": as_of}} for k in restore]
         )
         found = (each["response_range"]["kvs"][0] for reply in olds for each in reply["responses"])
         operations = [{"request_delete_range": {"key": _wire(key)}} for key in delete]
         operations += [{"request_put": {"key": each["key"], "value": each["value"]}} for each in found]
-        return max(map(_revision_of, await self._transact(operations)), default=0)
+        if not is_watched:
+            return max(map(_revision_of, await self._transact(operations)), default=0)
+        replies = await asyncio.gather(*(self._ask("txn", success=[each]) for each in operations))
+        return max(map(_revision_of, replies), default=0)
 
     async def _transact(self, operations):
         batches = batched(operations, _MOST_OPERATIONS, strict=False)

@@ -60,7 +60,7 @@ class _Ranking:
         self._tie_break = layout.tie_break
         # Scores are whole numbers, so small pods tie for long. Then the pod count follows the policy.
         packs = cluster.control.policy.pack or packed_gpu(cluster, shape)
-        self._per_pod = _POD_STEP if packs else -_POD_STEP
+        self._per_pod = np.float64(_POD_STEP if packs else -_POD_STEP)  # A plain float is slow on one row.
         self._pods = cluster.usage.requested["pods"]
         self._clock = self._changed.clock
         self._keys: Floats = self._compute(part.rows)
