@@ -35,6 +35,10 @@ def feeding(manifests: Iterable[Manifest], kubeconfig: Path) -> Iterator[SimpleQ
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
 
+        def handle(self) -> None:
+            with suppress(ConnectionError):  # The ingester is killed on purpose.
+                super().handle()
+
         def do_GET(self) -> None:
             url = urlsplit(self.path)
             query, listed = parse_qs(url.query), items.get(url.path, [])

@@ -9,6 +9,7 @@ import aiohttp
 import msgspec
 
 _MOST_OPERATIONS = 64  # A transaction of full-size pods must stay under etcd's 1.5 MiB.
+_AT_ONCE = 32  # Fewer than the pool has connections, so that a question about the revision need not wait.
 _KEYS_PER_PAGE = 10_000
 _SERVERS_OWN = re.compile(r"/apiserver-|/services/specs/default/kubernetes$|/ipaddresses/10\.96\.0\.1$")
 
@@ -58,7 +59,9 @@ class Etcd:
         operations += [{"request_put": {"key": each["key"], "value": each["value"]}} for each in found]
         if not is_watched:
             return max(map(_revision_of, await self._transact(operations)), default=0)
-        replies = await asyncio.gather(*(self._ask("txn", success=[each]) for each in operations))
+        replies = []
+        for some in batched(operations, _AT_ONCE, strict=False):
+            replies += await asyncio.gather(*(self._ask("txn", success=[each]) for each in some))
         return max(map(_revision_of, replies), default=0)
 
     async def _transact(self, operations):
