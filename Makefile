@@ -3,7 +3,7 @@ PYTHON_VERSION := $(shell cat .python-version)
 PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
 INTERPRETER := $(BIN)/python$(PYTHON_VERSION)
-INSTALLED := .venv/.installed
+INSTALLED := .venv/.installed-$(PYTHON_VERSION)
 
 # The tests start hundreds of processes, each of which would compile Bayplan again.
 unexport PYTHONDONTWRITEBYTECODE
